@@ -1,0 +1,16 @@
+"""The error that users are meant to read, and help in wording it."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ResightError(Exception):
+    """Bad input, or something missing. The message is one line: the cause, then the mend."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """Return the end of a message about a `word` that is not among the `known` ones."""
+    spellings = {choice.casefold(): choice for choice in known}
+    if nearest := difflib.get_close_matches(word.casefold(), spellings, n=1):
+        return f"did you mean {spellings[nearest[0]]!r}?"
+    return f"choose from {', '.join(sorted(spellings.values()))}" if spellings else "there are none"

@@ -1,0 +1,1 @@
+"""The lasting memory: one SQLite file, and the questions it answers."""

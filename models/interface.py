@@ -1,0 +1,58 @@
+"""What the pipeline asks of a detector and of an embedder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image = NDArray[np.uint8]  # (height, width, 3), RGB
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Detections:
+    """The N detections of one detector in one frame."""
+
+    boxes: Floats  # (N, 4): left, top, right, bottom, in the frame's pixels
+    class_scores: Floats  # (N, len(labels)), each from 0 to 1
+    labels: tuple[str, ...]
+    queries: Floats | None = None  # (N, D) query embeddings
+    keypoints: Floats | None = None  # (N, K, 2), in the frame's pixels
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __getitem__(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> Self:
+        return type(self)(
+            self.boxes[rows],
+            self.class_scores[rows],
+            self.labels,
+            None if self.queries is None else self.queries[rows],
+            None if self.keypoints is None else self.keypoints[rows],
+        )
+
+    @cached_property
+    def scores(self) -> Floats:
+        """(N,): each detection's score for its best class."""
+        return self.class_scores.max(axis=1, initial=0)
+
+
+class Detector(Protocol):
+    labels: tuple[str, ...]  # lower case, no placeholders
+    query_space: str  # names the weights and preprocessing behind the query embeddings
+    min_score: float  # a detection this sure may start a track; weaker ones only extend one
+    batch_size: int  # how many images at once keep the hardware busy
+
+    def detect(self, images: Sequence[Image]) -> list[Detections]:
+        """Detect in each image. Weak detections are included, down to a floor of its choice."""
+
+
+class Embedder(Protocol):
+    name: str  # as in the config
+    space: str  # names the weights and preprocessing; vectors compare only within one space
+
+    def embed(self, crops: Sequence[Image]) -> Floats:
+        """Return (N, D) vectors of unit length for tight crops of any size."""

@@ -1,0 +1,1 @@
+"""Everything that takes pixels to the memory."""

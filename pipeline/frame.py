@@ -1,0 +1,12 @@
+"""One picture of a video, with its place in time."""
+
+from dataclasses import dataclass
+
+from resight.models.interface import Image
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    number: int  # from 1
+    time: float  # seconds from the video's start, strictly rising
+    image: Image  # upright, as displayed

@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def _shared(name):
+    if not (SHARED / name).is_dir():
+        pytest.skip(f"needs ../shared/{name}")
+    return SHARED / name
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real video and ground truth."""
+    return _shared("data")
+
+
+@pytest.fixture(scope="session")
+def weights():
+    """The folder of test weights, which RESIGHT_WEIGHTS then names."""
+    return _shared("weights")
+
+
+def pytest_configure():
+    if (SHARED / "weights").is_dir():
+        os.environ.setdefault("RESIGHT_WEIGHTS", str(SHARED / "weights"))
