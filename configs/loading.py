@@ -1,0 +1,112 @@
+"""A preset or a file, what it extends, and overrides, merged into one `Config`."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from resight.configs.errors import ResightError, suggest
+from resight.configs.reading import MAX_BYTES, read_yaml
+from resight.configs.schema import OTHER_CLASSES, Config
+
+PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
+
+Layer = tuple[str, dict[str, Any]]  # where settings came from, and the settings
+
+
+def load_config(source: str | Path = "default", overrides: Iterable[str] = ()) -> Config:
+    """Read a preset or a YAML file, then apply overrides such as `detector.size=640`."""
+    settings: dict[str, Any] = {}
+    for origin, layer in [*_layers(str(source), Path(), ()), *map(_override, overrides)]:
+        if isinstance(layer.get("embedder"), dict) and isinstance(settings.get("embedder"), str):
+            settings["embedder"] = {OTHER_CLASSES: settings["embedder"]}
+        settings = _merge(settings, layer)
+        config = _validate(settings, origin)  # after each layer, to name the one at fault
+    return config
+
+
+def _layers(source: str, folder: Path, chain: tuple[Path, ...]) -> Iterator[Layer]:
+    path = PRESETS.get(source.casefold()) or folder / Path(source).expanduser()
+    if not path.is_file():
+        within = f"{chain[-1]}: extends: " if chain else ""
+        raise ResightError(f"{within}no preset or file {source!r}; {suggest(source, PRESETS)}")
+    if path.resolve() in (earlier.resolve() for earlier in chain):
+        raise ResightError(f"{chain[-1]}: extends: {source!r} leads back to this file")
+    with path.open("rb") as file:
+        settings = read_yaml(file.read(MAX_BYTES + 1), str(path)) or {}
+    if not isinstance(settings, dict):
+        raise ResightError(f"{path}: expected lines of `key: value`")
+    if parent := settings.pop("extends", None):
+        yield from _layers(str(parent), path.parent, (*chain, path))
+    yield str(path), _anchor_paths(settings, path.parent)
+
+
+def _anchor_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A job's paths are relative to its file, so that it runs from anywhere."""
+
+    def anchor(value: Any) -> Any:
+        if isinstance(value, list):
+            return [anchor(item) for item in value]
+        if isinstance(value, str) and value != "-":
+            return str(folder / Path(value).expanduser())
+        return value
+
+    detectors = settings.get("detector")
+    for detector in detectors if isinstance(detectors, list) else [detectors]:
+        if not isinstance(detector, dict):
+            continue
+        weights = detector.get("weights")
+        if isinstance(weights, str) and Path(anchor(weights)).exists():  # else a hub name
+            detector["weights"] = anchor(weights)
+    return settings | {key: anchor(settings[key]) for key in ("videos", "db") if key in settings}
+
+
+def _override(text: str) -> Layer:
+    origin = f"--set {text}"
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise ResightError(f"{origin}: expected KEY=VALUE, such as detector.size=640")
+    layer = read_yaml(value, origin)
+    for part in reversed(key.strip().split(".")):
+        layer = {part: layer}
+    return origin, layer
+
+
+def _merge(base: Any, layer: Any) -> Any:
+    """Mappings merge key by key. Over a list of detectors, a mapping changes the first."""
+    if isinstance(layer, dict):
+        if isinstance(base, dict):
+            return base | {key: _merge(base.get(key), value) for key, value in layer.items()}
+        if isinstance(base, list) and base:
+            return [_merge(base[0], layer), *base[1:]]
+    return layer
+
+
+def _validate(settings: dict[str, Any], origin: str) -> Config:
+    try:
+        # A key with nothing after it, such as a section that is all commented out, is the default.
+        return Config.model_validate({k: v for k, v in settings.items() if v is not None})
+    except ValidationError as error:
+        problem = error.errors()[0]
+    keys = [part for part in problem["loc"] if isinstance(part, str)]
+    name = ".".join(keys).removesuffix(f".{OTHER_CLASSES}")
+    if problem["type"] == "extra_forbidden":
+        hint = suggest(keys[-1], _keys_under(keys[:-1]))
+        raise ResightError(f"{origin}: unknown key {name!r}; {hint}")
+    if problem["type"] == "literal_error":
+        choices = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        reason = suggest(str(problem["input"]), choices)
+    elif problem["type"] == "model_type":
+        reason = f"it takes the keys {', '.join(_keys_under(keys))}"
+    else:
+        reason = problem["msg"][0].lower() + problem["msg"][1:]
+    raise ResightError(f"{origin}: {name} cannot be {problem['input']!r:.60}; {reason}")
+
+
+def _keys_under(path: list[str]) -> list[str]:
+    if not path:
+        return ["extends", *Config.model_fields]
+    kind = Config.model_fields[path[0]].annotation
+    section: type[BaseModel] = (get_args(kind) or (kind,))[0]
+    return list(section.model_fields)

@@ -1,0 +1,4 @@
+# Palms and their keypoints.
+extends: default
+detector:
+  weights: palm_detection_full.tflite

@@ -1,0 +1,182 @@
+"""The memory's tables. `docs/memory.md` describes them; a change here needs a migration."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Dialect,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+VISIT_GAP = 3.0  # seconds; an object's sightings this close together are one visit
+
+
+class Fixed(TypeDecorator[float]):
+    """A number kept as whole `1 / scale`ths, which takes a box from 78 bytes to under 40."""
+
+    impl = Integer
+    cache_ok = True
+
+    def __init__(self, scale: int) -> None:
+        super().__init__()
+        self.scale = scale
+
+    def process_bind_param(self, value: float | None, dialect: Dialect) -> int | None:
+        return None if value is None else round(float(value) * self.scale)
+
+    def process_result_value(self, value: int | None, dialect: Dialect) -> float | None:
+        return None if value is None else value / self.scale
+
+
+class Array(TypeDecorator[Any]):
+    """A flat array of `dtype` as a blob, read back as float32."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def __init__(self, dtype: str) -> None:
+        super().__init__()
+        self.dtype = dtype
+
+    def process_bind_param(self, value: ArrayLike | None, dialect: Dialect) -> bytes | None:
+        return None if value is None else np.asarray(value, self.dtype).tobytes()
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> NDArray | None:
+        return None if value is None else np.frombuffer(value, self.dtype).astype(np.float32)
+
+
+metadata = MetaData()
+
+
+def _table(name: str, *columns: Any) -> Table:
+    """A table whose ids are never reused."""
+    key = Column("id", Integer, primary_key=True)
+    return Table(name, metadata, key, *columns, sqlite_autoincrement=True)
+
+
+def _owner(name: str, table: str, **options: Any) -> Column[int]:
+    return Column(name, ForeignKey(f"{table}.id", ondelete="CASCADE"), nullable=False, **options)
+
+
+def _interval() -> list[Column[Any]]:
+    return [
+        *(Column(name, Integer, nullable=False) for name in ("first_frame", "last_frame")),
+        *(Column(name, Float, nullable=False) for name in ("first_time", "last_time")),
+    ]
+
+
+cameras = _table("cameras", Column("name", Text, unique=True))  # no name: one video's own
+
+videos = _table(
+    "videos",
+    Column("camera_id", ForeignKey("cameras.id"), nullable=False),
+    Column("fingerprint", Text, unique=True),  # of the content; null for frames fed by a caller
+    Column("name", Text, nullable=False),
+    Column("path", Text),
+    Column("width", Integer, nullable=False),
+    Column("height", Integer, nullable=False),
+    Column("start", Float),  # clock time of the first frame, in seconds since 1970 UTC
+    Column("frames", Integer, nullable=False, default=0),  # run so far
+    Column("duration", Float, nullable=False, default=0),  # the time of the last of them
+    Column("finished", Boolean, nullable=False, default=False),
+    Column("settings", JSON),  # the config that it was run with
+)
+
+objects = _table(
+    "objects",
+    Column("label", Text, nullable=False, index=True),
+    Column("name", Text),
+    Column("provisional", Boolean, nullable=False, default=False),
+    # A row outlives its object, so that an id once shown still resolves.
+    Column("successor_id", ForeignKey("objects.id"), index=True),  # always a living or forgotten id
+    Column("forgotten", Boolean, nullable=False, default=False),
+)
+
+sightings = _table(
+    "sightings",
+    _owner("video_id", "videos"),
+    Column("object_id", ForeignKey("objects.id"), nullable=False),
+    Column("label", Text, nullable=False),
+    *_interval(),
+    # The verdict as it now stands, which is that of the sighting's visit, and its evidence.
+    Column("verdict", Text, nullable=False),
+    Column("reason", Text),  # looks, continuity, place or correction; null: nothing matched
+    Column("score", Float),  # of the match, or of the best candidate that fell short
+    Column("threshold", Float),
+    Column("candidates", JSON),  # the others, as [[object id, score], ...], runner-up first
+    # The verdict as first given, and when.
+    Column("first_verdict", Text, nullable=False),
+    Column("first_object_id", Integer, nullable=False),
+    Column("decided_time", Float, nullable=False),
+    Index("ix_sightings_object", "object_id", "video_id", "first_time"),
+    Index("ix_sightings_video", "video_id", "first_time"),
+)
+
+boxes = Table(
+    "boxes",
+    metadata,
+    _owner("sighting_id", "sightings", primary_key=True),
+    Column("frame", Integer, primary_key=True),
+    Column("time", Fixed(1_000_000), nullable=False),
+    *(Column(edge, Fixed(10), nullable=False) for edge in ("left", "top", "right", "bottom")),
+    Column("score", Fixed(100), nullable=False),
+    Column("carried", Boolean, nullable=False),
+    Column("keypoints", Array("<f4")),  # x, y, x, y, ...
+    sqlite_with_rowid=False,
+)
+
+spaces = _table("spaces", Column("name", Text, nullable=False, unique=True))
+
+views = _table(
+    "views",
+    _owner("sighting_id", "sightings", index=True),
+    Column("frame", Integer, nullable=False),
+    Column("time", Float, nullable=False),
+    Column("quality", Float, nullable=False),  # 0 to 1; its weight among the sighting's views
+    Column("space_id", ForeignKey("spaces.id"), nullable=False, index=True),
+    Column("vector", Array("<f2"), nullable=False),
+    Column("query_space_id", ForeignKey("spaces.id")),
+    Column("query", Array("<f2")),
+    Column("crop", LargeBinary, nullable=False),  # JPEG; last, so that other reads skip it
+)
+
+# States and relations belong to sightings, so they follow a sighting to whichever object owns it.
+states = _table(
+    "states",
+    _owner("sighting_id", "sightings", index=True),
+    Column("state", Text, nullable=False),  # still, moving, held or in_zone
+    Column("zone", Text),
+    *_interval(),
+)
+
+relations = _table(
+    "relations",
+    _owner("sighting_id", "sightings", index=True),
+    Column("relation", Text, nullable=False),  # touches, holds, on, inside or near
+    _owner("other_sighting_id", "sightings", index=True),
+    *_interval(),
+)
+
+events = _table(
+    "events",
+    Column("type", Text, nullable=False),
+    Column("object_id", Integer, nullable=False, index=True),  # as announced; it may have merged
+    _owner("sighting_id", "sightings", index=True),
+    _owner("video_id", "videos"),
+    Column("frame", Integer, nullable=False),
+    Column("time", Float, nullable=False),
+    Column("detail", JSON, nullable=False),
+    Index("ix_events_video", "video_id", "time"),
+)

@@ -1,0 +1,86 @@
+from pathlib import Path
+
+import pytest
+
+from resight.configs import PRESETS, ResightError, load_config
+
+
+@pytest.fixture
+def job(tmp_path):
+    def write(text, name="job.yaml"):
+        path = tmp_path / name
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write
+
+
+def test_the_five_presets_load():
+    configs = {name: load_config(name) for name in PRESETS}
+    assert set(configs) == {"default", "deformable", "people", "hands", "tabletop"}
+    assert configs["people"].classes == ("person",)
+    assert len(configs["tabletop"].detector) == 2
+
+
+def test_a_file_holds_the_whole_job_relative_to_itself(job, tmp_path):
+    config = load_config(job("extends: people\nvideos: [a.mp4, /b.mp4]\ndb: out/m.db\n"))
+    assert config.videos == (tmp_path / "a.mp4", Path("/b.mp4"))
+    assert config.db == tmp_path / "out/m.db"
+    assert config.embedder_for("person") == "osnet"
+
+
+def test_overrides_come_last_and_keep_the_rest():
+    config = load_config("tabletop", ["detector.size=640", "classes=[cup, hand]"])
+    assert [detector.size for detector in config.detector] == [640, 480]
+    assert config.detector[0].weights == "facebook/detr-resnet-50"
+    assert config.classes == ("cup", "hand")
+
+
+def test_an_embedder_for_one_class_leaves_the_others_theirs():
+    config = load_config("default", ["embedder=dinov2", "embedder.person=query"])
+    assert (config.embedder_for("person"), config.embedder_for("cup")) == ("query", "dinov2")
+
+
+@pytest.mark.parametrize("name", ["no", "010", "12:30", "현관"])
+def test_names_stay_as_typed(job, name):
+    assert load_config(job(f"camera: {name}")).camera == name
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_as_windows_saves_them(job, encoding):
+    text = "camera: 현관\r\nsource:\r\ndetector:\r\n  min_score: 5e-1\r\n"
+    config = load_config(job(text.encode(encoding)))
+    assert (config.camera, config.detector[0].min_score) == ("현관", 0.5)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("detecter: {}", "unknown key 'detecter'; did you mean 'detector'"),
+        ("detector: {wieghts: x}", "unknown key 'detector.wieghts'; did you mean 'weights'"),
+        ("source: {decoder: pyva}", "source.decoder cannot be 'pyva'; did you mean 'pyav'"),
+        ("embedder: dino", "embedder cannot be 'dino'; did you mean 'dinov2'"),
+        ("detector: detr", "detector cannot be 'detr'; it takes the keys weights"),
+        ("detector: {size: big}", "detector.size cannot be 'big'"),
+        ("camera: a\ncamera: b", "line 2: key 'camera' is given twice"),
+        ("extends: poeple", "did you mean 'people'"),
+        ("extends: job.yaml", "leads back to this file"),
+        ("source:\n\tfps: 3", "line 2: not valid YAML"),
+        ("- a.mp4", "expected lines of `key: value`"),
+        ("camera: 현관".encode("cp949"), "save it as UTF-8"),
+        ("zones: " + "[" * 5000 + "]" * 5000, "nest at most 16 deep"),
+        ("a: &a [*a]", "nest at most 16 deep"),
+        ("#" * 1_000_001, "at most 1,000,000 bytes"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_errors_name_the_file_and_the_cause(job, text, message):
+    with pytest.raises(ResightError, match=r"job\.yaml") as error:
+        load_config(job(text))
+    assert message in str(error.value)
+    assert "\n" not in str(error.value)
+
+
+def test_a_bad_override_is_named():
+    with pytest.raises(ResightError, match=r"--set detector\.sise=3: .* did you mean 'size'"):
+        load_config("default", ["detector.sise=3"])
