@@ -1,0 +1,63 @@
+"""The folder for what can be fetched or computed again, and cheap hashes of large files."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from platformdirs import user_cache_path
+
+from resight.configs.errors import ResightError
+
+
+def cache_folder(purpose: str) -> Path:
+    """Return the cache's subfolder for `purpose`, which may not exist yet."""
+    root = os.environ.get("RESIGHT_CACHE") or user_cache_path("resight", appauthor=False)
+    return Path(root).expanduser() / purpose
+
+
+@contextmanager
+def writing_to_cache() -> Iterator[None]:
+    """Explain a full or read-only cache."""
+    try:
+        yield
+    except OSError as error:
+        raise ResightError(
+            f"cannot write to the cache {cache_folder('')} ({error.strerror}): "
+            "set RESIGHT_CACHE to a writable folder with room"
+        ) from error
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """Yield a path to write a file or folder at. It becomes `target` whole, or not at all."""
+    with writing_to_cache():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
+            draft = Path(folder) / target.name
+            yield draft
+            draft.replace(target)
+
+
+def short_hash(*parts: object) -> str:
+    """Name a combination of values whose `repr` is the same in every process."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def content_hash(file: Path) -> str:
+    """Return the file's SHA-256, which is remembered for as long as the file is untouched."""
+    status = file.stat()
+    stamp = short_hash(file.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    note = cache_folder("hashes") / stamp
+    if not note.is_file():
+        digest = sha256(file)
+        with staged(note) as draft:
+            draft.write_text(digest)
+    return note.read_text()

@@ -1,0 +1,72 @@
+"""The cache of networks converted to OpenVINO graphs."""
+
+import json
+import re
+import shutil
+import threading
+from pathlib import Path
+
+from filelock import FileLock
+
+from resight.models.cache import cache_folder, sha256, short_hash, staged, writing_to_cache
+from resight.models.progress import working
+from resight.models.runtime.blueprint import Blueprint, Ranges
+from resight.models.runtime.silent_openvino import ov
+
+Signature = tuple[tuple[str, tuple[int, ...]], ...]  # each input's type and shape
+
+_GRAPH = "graph.xml"
+_SOURCES = "sources.json"  # the hashes of the code that the graph was traced from
+_MODELS = Path(__file__).parents[1]
+
+_tracing = threading.Lock()  # torch's tracer is not safe across threads
+
+
+def load_graph(
+    core: "ov.Core", blueprint: Blueprint, signature: Signature, ranges: Ranges | None
+) -> "ov.Model":
+    """Return the network's graph, converting it if no sound and current one is in the cache."""
+    inputs = [(kind, len(shape) if blueprint.any_size else shape) for kind, shape in signature]
+    identity = short_hash(blueprint.key, inputs, ranges, ov.get_version())
+    entry = cache_folder("graphs") / re.sub(r"\W+", "-", f"{blueprint.name}-{identity}".lower())
+    if graph := _read(core, entry):
+        return graph
+    with writing_to_cache():
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(entry.with_suffix(".lock")).acquire()
+    with lock, _tracing:
+        if graph := _read(core, entry):  # another process was converting it
+            return graph
+        with working(f"Compiling {blueprint.name} for this processor (once)"):
+            _write(entry, blueprint, signature, ranges)
+        return core.read_model(entry / _GRAPH)
+
+
+def _read(core: "ov.Core", entry: Path) -> "ov.Model | None":
+    try:
+        sources = json.loads((entry / _SOURCES).read_bytes())
+        if all(sha256(_MODELS / file) == digest for file, digest in sources.items()):
+            return core.read_model(entry / _GRAPH)
+    except (OSError, ValueError, RuntimeError):  # absent or damaged
+        pass
+    return None
+
+
+def _write(entry: Path, blueprint: Blueprint, signature: Signature, ranges: Ranges | None) -> None:
+    from resight.models.runtime.conversion import convert, source_files
+
+    module = blueprint.build().eval()
+    sources = {
+        file.relative_to(_MODELS).as_posix(): sha256(file)
+        for file in source_files(module)
+        if file.is_relative_to(_MODELS)
+    }
+    graph = convert(module, signature, blueprint.any_size, ranges)
+    with staged(entry) as draft:
+        draft.mkdir()
+        try:
+            ov.save_model(graph, draft / _GRAPH, compress_to_fp16=False)
+        except RuntimeError as error:
+            raise OSError(None, "saving a network failed") from error
+        (draft / _SOURCES).write_text(json.dumps(sources))
+        shutil.rmtree(entry, ignore_errors=True)
