@@ -1,0 +1,24 @@
+"""Video files, folders of frames and standard input, as streams of frames."""
+
+from pathlib import Path
+
+from resight.configs.errors import ResightError
+from resight.configs.schema import SourceConfig
+from resight.pipeline.sources.container import STANDARD_INPUT
+from resight.pipeline.sources.decord_video import DecordVideo
+from resight.pipeline.sources.folder import FrameFolder
+from resight.pipeline.sources.images import read_image
+from resight.pipeline.sources.source import Source
+from resight.pipeline.sources.video import Video
+
+__all__ = ["Source", "open_source", "read_image"]
+
+
+def open_source(path: Path, config: SourceConfig) -> Source:
+    """Open a video file, a folder of frames or `-`, and check that its first frame can be read."""
+    try:
+        if path != STANDARD_INPUT and path.is_dir():
+            return FrameFolder(path, config)
+        return DecordVideo(path, config) if config.decoder == "decord" else Video(path, config)
+    except OSError as error:
+        raise ResightError(f"cannot read {path}: {error.strerror}; check the path") from error

@@ -1,0 +1,99 @@
+"""Open a video's container, and read what its header claims."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+from av.format import Flags
+from av.stream import Disposition
+
+from resight.configs.errors import ResightError
+from resight.pipeline.sources.source import MAX_PIXELS, check_size
+
+STANDARD_INPUT = Path("-")
+ASSUMED_FPS = 25.0  # of a stream that names no rate, as in FFmpeg
+READ_BYTES = 4096  # few, so that a live pipe's frames do not wait for a buffer to fill
+DATE_TAGS = ("com.apple.quicktime.creationdate", "creation_time")  # the first survives an export
+TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg plays text files as terminal art
+OPTIONS = {
+    "protocol_whitelist": "file",  # a playlist posing as a video must not reach the network
+    "max_pixels": str(2 * MAX_PIXELS),  # bounds a decoder's memory, and lets ours be the message
+}
+
+
+@contextmanager
+def open_stream(path: Path) -> Iterator[av.VideoStream]:
+    """Open the video stream of a file, a pipe or standard input."""
+    if path == STANDARD_INPUT and sys.stdin.isatty():
+        raise ResightError("standard input is a terminal; pipe a video in, or name a file")
+    # Given a relative "12:30.mp4", FFmpeg would look for a protocol named "12".
+    file = sys.stdin.buffer if path == STANDARD_INPUT else str(path.absolute())
+    try:
+        container = av.open(
+            file, "r", options=OPTIONS, metadata_errors="replace", buffer_size=READ_BYTES
+        )
+    except (FileNotFoundError, PermissionError):
+        raise
+    except av.FFmpegError as error:
+        raise unreadable(path) from error
+    with container:
+        stream = next(filter(_is_footage, container.streams.video), None)
+        if stream is None:
+            raise ResightError(f"{describe(path)} has no video that can be decoded; check the file")
+        check_size(describe(path), stream.width, stream.height)
+        stream.codec_context.options = dict(OPTIONS)
+        # One thread costs least, and with more FFmpeg neither flags nor mends damage repeatably.
+        stream.codec_context.thread_count = 1
+        yield stream
+
+
+def describe(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
+
+
+def unreadable(path: Path) -> ResightError:
+    if path == STANDARD_INPUT or not path.is_file():
+        problem = "holds no readable video; pipe in MPEG-TS, Matroska or fragmented MP4"
+    elif path.stat().st_size == 0:
+        problem = "is empty; copy it again"
+    else:
+        problem = "is not a video, or is damaged or unfinished; copy it again or repair it"
+    return ResightError(f"{describe(path)} {problem}")
+
+
+def nominal_rate(stream: av.VideoStream) -> float:
+    return float(stream.guessed_rate or stream.average_rate or ASSUMED_FPS)
+
+
+def claimed_seconds(stream: av.VideoStream) -> float | None:
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    duration = stream.container.duration  # type: ignore[attr-defined]
+    return duration / av.time_base if duration else None
+
+
+def claimed_frames(stream: av.VideoStream) -> int | None:
+    return stream.frames or round((claimed_seconds(stream) or 0) * nominal_rate(stream)) or None
+
+
+def recorded_date(stream: av.VideoStream) -> str:
+    tags = {
+        key.lower(): text for key, text in (stream.metadata | stream.container.metadata).items()
+    }
+    return next((tags[key] for key in DATE_TAGS if key in tags), "")
+
+
+def has_true_stamps(stream: av.VideoStream) -> bool:
+    """Whether packets are stamped with the time at which they are shown."""
+    container = stream.container.format
+    if container.flags & Flags.no_timestamps.value:  # type: ignore[operator]
+        return False
+    return not (container.name == "avi" and stream.codec_context.has_b_frames)
+
+
+def _is_footage(stream: av.VideoStream) -> bool:
+    is_cover_art = Disposition.attached_pic in stream.disposition
+    codec = stream.codec_context  # None where FFmpeg has no decoder
+    return bool(codec) and codec.name not in TEXT_CODECS and not is_cover_art
