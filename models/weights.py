@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from resight.configs.errors import ResightError
 from resight.models import download
+from resight.models.cache import content_hash, short_hash
 from resight.models.catalogue import MODELS
 
 if TYPE_CHECKING:
@@ -99,6 +100,18 @@ def reading(file: Path) -> Iterator[None]:
 def read_config(folder: Path) -> dict[str, Any]:
     with reading(folder / CONFIG):
         return {**json.loads((folder / CONFIG).read_bytes())}
+
+
+def read_labels(folder: Path) -> list[str]:
+    """Return the name of each class, by index. transformers leaves out its default pair."""
+    names = read_config(folder).get("id2label", {"0": "LABEL_0", "1": "LABEL_1"})
+    with reading(folder / CONFIG):
+        return [str(names[index]) for index in sorted(names, key=int)]
+
+
+def fingerprint(folder: Path) -> str:
+    """Name a folder's config and tensors by their content."""
+    return short_hash(content_hash(folder / CONFIG), content_hash(folder / TENSORS))
 
 
 def read_tensors(file: Path) -> dict[str, "Tensor"]:

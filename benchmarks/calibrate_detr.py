@@ -1,0 +1,70 @@
+"""Record the activation ranges with which a DETR checkpoint runs in int8.
+
+    python benchmarks/calibrate_detr.py [WEIGHTS]
+
+The images are photographs that scikit-image ships, so none is ever scored. Check the result with
+`benchmarks/detector_accuracy.py` before committing it.
+"""
+
+import argparse
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import skimage.data
+import torch
+from torch import Tensor, nn
+
+from resight.configs.schema import DetectorConfig
+from resight.models import weights
+from resight.models.cache import content_hash
+from resight.models.detr.detector import INT8_RANGES
+from resight.models.detr.network import DetrOnPixels, load_detr
+from resight.models.interface import Image
+from resight.models.query_detector import resize_shorter_side
+from resight.models.runtime import Ranges
+
+# A whole block is named in place of its first convolution, so that the shortcut shares its bytes.
+QUANTISED = re.compile(r"detr\.(backbone\.(conv1|layer\d\.\d+(\.conv[23])?)|projection)")
+
+
+def photographs() -> Iterator[Image]:
+    data = skimage.data
+    colour = [data.astronaut(), data.chelsea(), data.coffee(), data.rocket()]
+    grey = [np.dstack([image] * 3) for image in (data.camera(), data.coins())]
+    for image in [*colour, data.stereo_motorcycle()[0], *grey]:
+        yield resize_shorter_side(image, DetectorConfig().size)
+
+
+def measure_ranges(network: nn.Module) -> Ranges:
+    """Return the mean over the photographs of each quantised input's extremes."""
+    extremes = defaultdict(list)
+
+    def record(name: str, _: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        extremes[name].append([float(value) for value in inputs[0].aminmax()])
+
+    for name, part in network.named_modules():
+        if QUANTISED.fullmatch(name):
+            part.register_forward_pre_hook(partial(record, name))
+    with torch.inference_mode():
+        for image in photographs():
+            network(torch.from_numpy(image[None]))
+    return {name: tuple(np.mean(pairs, axis=0).round(4)) for name, pairs in extremes.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("weights", nargs="?", default=DetectorConfig().weights)
+    folder = weights.find(parser.parse_args().weights)
+    shipped = json.loads(INT8_RANGES.read_text())
+    ranges = measure_ranges(DetrOnPixels(load_detr(folder)))
+    shipped[content_hash(folder / weights.TENSORS)] = ranges
+    one_range_a_line = re.sub(r"\s+(?=[-\d\]])", " ", json.dumps(shipped, indent=2))
+    INT8_RANGES.write_text(one_range_a_line + "\n")
+
+
+if __name__ == "__main__":
+    main()

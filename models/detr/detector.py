@@ -1,0 +1,40 @@
+"""DETR as a detector. With a warm cache this needs no torch."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from resight.configs.schema import DetectorConfig, RuntimeConfig
+from resight.models import weights
+from resight.models.cache import content_hash
+from resight.models.query_detector import QueryDetector
+from resight.models.runtime import Blueprint, Ranges, load_network
+
+if TYPE_CHECKING:
+    from torch import nn
+
+MIN_SCORE = 0.8  # DETR's softmax is confident: most true detections score over 0.9
+INT8_RANGES = Path(__file__).with_name("int8_ranges.json")  # by the SHA-256 of the tensors' file
+
+
+def load(folder: Path, config: DetectorConfig, runtime: RuntimeConfig) -> QueryDetector:
+    def build() -> "nn.Module":
+        from resight.models.detr.network import DetrOnPixels, load_detr
+
+        return DetrOnPixels(load_detr(folder))
+
+    key = weights.fingerprint(folder)
+    blueprint = Blueprint(
+        "DETR", key, build, any_size=True, bfloat16=True, int8=_int8_ranges(folder)
+    )
+    return QueryDetector(
+        load_network(blueprint, runtime),
+        weights.read_labels(folder),
+        config.size,
+        query_space=f"detr-{key}-{config.size}",
+        min_score=config.min_score or MIN_SCORE,
+    )
+
+
+def _int8_ranges(folder: Path) -> Ranges | None:
+    return json.loads(INT8_RANGES.read_bytes()).get(content_hash(folder / weights.TENSORS))
