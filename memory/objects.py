@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 
 from sqlalchemy import Connection, delete, select, update
 
-from resight.memory.schema import VISIT_GAP, objects, sightings, videos
+from resight.memory.schema import corrections, objects, sightings, videos
+from resight.memory.timeline import visits_of
 
 
 def merge_objects(connection: Connection, source: int, target: int) -> None:
@@ -15,6 +17,13 @@ def merge_objects(connection: Connection, source: int, target: int) -> None:
     )
     leads_to_source = (objects.c.id == source) | (objects.c.successor_id == source)
     connection.execute(update(objects).where(leads_to_source).values(successor_id=target))
+    for column in corrections.c["object_id", "apart_from_id"]:
+        connection.execute(update(corrections).where(column == source).values({column: target}))
+
+    if name := connection.scalar(select(objects.c.name).where(objects.c.id == source)):
+        connection.execute(update(objects).where(objects.c.id == source).values(name=None))
+        unnamed = (objects.c.id == target) & objects.c.name.is_(None)
+        connection.execute(update(objects).where(unnamed).values(name=name))
 
 
 def delete_video(connection: Connection, video_id: int) -> None:
@@ -33,26 +42,19 @@ def refresh_objects(connection: Connection, object_ids: Iterable[int]) -> None:
         state = connection.execute(select(objects).where(this)).one()
         if state.successor_id is not None:
             continue
-        rows = connection.execute(
-            select(*sightings.c["video_id", "label", "first_time", "last_time"])
-            .add_columns(sightings.c.last_frame - sightings.c.first_frame + 1)
-            .where(owned)
-            .order_by(sightings.c.video_id, sightings.c.first_time)
-        ).all()
-        if not rows:
+        visits = visits_of(connection, [object_id])[object_id]
+        if not visits:
             connection.execute(update(objects).where(this).values(forgotten=True, name=None))
             continue
 
         votes: Counter[str] = Counter()
-        first_video, first_visit_end = rows[0].video_id, rows[0].last_time
-        for video_id, label, first_time, last_time, frames in rows:
-            votes[label] += frames
-            if video_id == first_video and first_time - first_visit_end <= VISIT_GAP:
-                first_visit_end = last_time
+        for sighting in chain.from_iterable(visits):
+            votes[sighting.label] += sighting.last_frame - sighting.first_frame + 1
         connection.execute(update(objects).where(this).values(label=votes.most_common(1)[0][0]))
 
-        first_visit = (sightings.c.video_id == first_video) & (
-            sightings.c.first_time <= first_visit_end
+        last = visits[0][-1]
+        first_visit = (sightings.c.video_id == last.video_id) & (
+            sightings.c.first_time <= last.first_time
         )
         opening = "unsure" if state.provisional else "new"
         for verdict, which in ((opening, first_visit), ("seen_before", ~first_visit)):

@@ -8,6 +8,7 @@ from sqlalchemy import (
     JSON,
     Boolean,
     Column,
+    Computed,
     Dialect,
     Float,
     ForeignKey,
@@ -18,6 +19,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    text,
 )
 
 VISIT_GAP = 3.0  # seconds; an object's sightings this close together are one visit
@@ -77,6 +79,8 @@ def _interval() -> list[Column[Any]]:
     ]
 
 
+_LATEST_END = text("(SELECT coalesce(max(coalesce(start + duration, follows)), 0) FROM videos)")
+
 cameras = _table("cameras", Column("name", Text, unique=True))  # no name: one video's own
 
 videos = _table(
@@ -92,12 +96,15 @@ videos = _table(
     Column("duration", Float, nullable=False, default=0),  # the time of the last of them
     Column("finished", Boolean, nullable=False, default=False),
     Column("settings", JSON),  # the config that it was run with
+    # An undated video stands after all that were run before it: at the clock time where they end.
+    Column("follows", Float, nullable=False, default=_LATEST_END),
+    Column("position", Float, Computed("coalesce(start, follows)", persisted=True), index=True),
 )
 
 objects = _table(
     "objects",
     Column("label", Text, nullable=False, index=True),
-    Column("name", Text),
+    Column("name", Text, index=True),
     Column("provisional", Boolean, nullable=False, default=False),
     # A row outlives its object, so that an id once shown still resolves.
     Column("successor_id", ForeignKey("objects.id"), index=True),  # always a living or forgotten id
@@ -111,7 +118,7 @@ sightings = _table(
     Column("label", Text, nullable=False),
     *_interval(),
     # The verdict as it now stands, which is that of the sighting's visit, and its evidence.
-    Column("verdict", Text, nullable=False),
+    Column("verdict", Text, nullable=False, index=True),
     Column("reason", Text),  # looks, continuity, place or correction; null: nothing matched
     Column("score", Float),  # of the match, or of the best candidate that fell short
     Column("threshold", Float),
@@ -121,7 +128,7 @@ sightings = _table(
     Column("first_object_id", Integer, nullable=False),
     Column("decided_time", Float, nullable=False),
     Index("ix_sightings_object", "object_id", "video_id", "first_time"),
-    Index("ix_sightings_video", "video_id", "first_time"),
+    Index("ix_sightings_video", "video_id", "first_time", "last_time", "object_id"),
 )
 
 boxes = Table(
@@ -156,15 +163,15 @@ views = _table(
 states = _table(
     "states",
     _owner("sighting_id", "sightings", index=True),
-    Column("state", Text, nullable=False),  # still, moving, held or in_zone
-    Column("zone", Text),
+    Column("state", Text, nullable=False, index=True),  # still, moving, held or in_zone
+    Column("zone", Text, index=True),
     *_interval(),
 )
 
 relations = _table(
     "relations",
     _owner("sighting_id", "sightings", index=True),
-    Column("relation", Text, nullable=False),  # touches, holds, on, inside or near
+    Column("relation", Text, nullable=False, index=True),  # touches, holds, on, inside or near
     _owner("other_sighting_id", "sightings", index=True),
     *_interval(),
 )
@@ -179,4 +186,18 @@ events = _table(
     Column("time", Float, nullable=False),
     Column("detail", JSON, nullable=False),
     Index("ix_events_video", "video_id", "time"),
+    Index("ix_events_type", "type", "video_id", "time"),
+)
+
+# A person's word that the thing at one spot of a video is this object. It names no sighting, so it
+# outlives a redo of the video.
+corrections = _table(
+    "corrections",
+    Column("kind", Text, nullable=False),  # name, merge, split or settle
+    Column("object_id", ForeignKey("objects.id"), nullable=False, index=True),
+    Column("name", Text),  # the object's, kept here for when a redo takes all its sightings
+    Column("apart_from_id", ForeignKey("objects.id")),  # an object that it is not
+    Column("fingerprint", Text, index=True),  # null if the video has none, or was forgotten
+    Column("time", Float),
+    Column("box", JSON(none_as_null=True)),  # left, top, right, bottom
 )

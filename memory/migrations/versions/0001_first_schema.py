@@ -32,6 +32,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_objects_label"), "objects", ["label"], unique=False)
+    op.create_index(op.f("ix_objects_name"), "objects", ["name"], unique=False)
     op.create_index(op.f("ix_objects_successor_id"), "objects", ["successor_id"], unique=False)
     op.create_table(
         "spaces",
@@ -41,6 +42,31 @@ def upgrade() -> None:
         sa.UniqueConstraint("name"),
         sqlite_autoincrement=True,
     )
+    op.create_table(
+        "corrections",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("object_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=True),
+        sa.Column("apart_from_id", sa.Integer(), nullable=True),
+        sa.Column("fingerprint", sa.Text(), nullable=True),
+        sa.Column("time", sa.Float(), nullable=True),
+        sa.Column("box", sa.JSON(none_as_null=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["apart_from_id"],
+            ["objects.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["object_id"],
+            ["objects.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        op.f("ix_corrections_fingerprint"), "corrections", ["fingerprint"], unique=False
+    )
+    op.create_index(op.f("ix_corrections_object_id"), "corrections", ["object_id"], unique=False)
     op.create_table(
         "videos",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -55,6 +81,13 @@ def upgrade() -> None:
         sa.Column("duration", sa.Float(), nullable=False),
         sa.Column("finished", sa.Boolean(), nullable=False),
         sa.Column("settings", sa.JSON(), nullable=True),
+        sa.Column("follows", sa.Float(), nullable=False),
+        sa.Column(
+            "position",
+            sa.Float(),
+            sa.Computed("coalesce(start, follows)", persisted=True),
+            nullable=True,
+        ),
         sa.ForeignKeyConstraint(
             ["camera_id"],
             ["cameras.id"],
@@ -63,6 +96,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("fingerprint"),
         sqlite_autoincrement=True,
     )
+    op.create_index(op.f("ix_videos_position"), "videos", ["position"], unique=False)
     op.create_table(
         "sightings",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -92,7 +126,13 @@ def upgrade() -> None:
     op.create_index(
         "ix_sightings_object", "sightings", ["object_id", "video_id", "first_time"], unique=False
     )
-    op.create_index("ix_sightings_video", "sightings", ["video_id", "first_time"], unique=False)
+    op.create_index(op.f("ix_sightings_verdict"), "sightings", ["verdict"], unique=False)
+    op.create_index(
+        "ix_sightings_video",
+        "sightings",
+        ["video_id", "first_time", "last_time", "object_id"],
+        unique=False,
+    )
     op.create_table(
         "boxes",
         sa.Column("sighting_id", sa.Integer(), nullable=False),
@@ -126,6 +166,7 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_events_object_id"), "events", ["object_id"], unique=False)
     op.create_index(op.f("ix_events_sighting_id"), "events", ["sighting_id"], unique=False)
+    op.create_index("ix_events_type", "events", ["type", "video_id", "time"], unique=False)
     op.create_index("ix_events_video", "events", ["video_id", "time"], unique=False)
     op.create_table(
         "relations",
@@ -145,6 +186,7 @@ def upgrade() -> None:
     op.create_index(
         op.f("ix_relations_other_sighting_id"), "relations", ["other_sighting_id"], unique=False
     )
+    op.create_index(op.f("ix_relations_relation"), "relations", ["relation"], unique=False)
     op.create_index(op.f("ix_relations_sighting_id"), "relations", ["sighting_id"], unique=False)
     op.create_table(
         "states",
@@ -161,6 +203,8 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_states_sighting_id"), "states", ["sighting_id"], unique=False)
+    op.create_index(op.f("ix_states_state"), "states", ["state"], unique=False)
+    op.create_index(op.f("ix_states_zone"), "states", ["zone"], unique=False)
     op.create_table(
         "views",
         sa.Column("id", sa.Integer(), nullable=False),
