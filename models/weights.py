@@ -36,7 +36,7 @@ class DamagedWeights(ResightError):
     """A file is there, but is not the weights that it should be."""
 
     def __init__(self, file: Path, problem: str) -> None:
-        super().__init__(file, problem)
+        super().__init__(file.resolve(), problem)  # the hub's cache holds links
 
     def __str__(self) -> str:
         file, problem = self.args
@@ -46,18 +46,17 @@ class DamagedWeights(ResightError):
 def locate(name: str, files: Sequence[str] = (CONFIG, TENSORS)) -> Path | None:
     """Return where the weights already are, if anywhere. This never opens a connection.
 
-    `name` is a path, a file of the catalogue or a hub name; a folder must hold `files`.
-    RESIGHT_WEIGHTS is searched first, for `owner/model` and for `model` alone.
+    `name` is a path, a file of the catalogue or a hub name; a folder must hold `files`. A name
+    that is no path is looked for in RESIGHT_WEIGHTS, and then among earlier downloads.
     """
     places = [Path(name).expanduser()]
     if folder := _users_folder():
-        short = [folder / Path(name).name] if _is_hub_name(name) else []
-        places = [folder / name, *short, *places]
-    for place in places:
+        # Only the catalogue's models may go without their owner: fine-tunes often keep the name.
+        places += [folder / name, *([folder / Path(name).name] if name in MODELS else [])]
+    if place := next(filter(os.path.exists, places), None):
         if place.is_dir() and (absent := [f for f in files if not (place / f).is_file()]):
             raise MissingWeights(f"{place} has no {absent[0]}: put the model's {absent[0]} there")
-        if place.exists():
-            return place
+        return place
     return download.cached_repository(name, files) if _is_hub_name(name) else download.cached(name)
 
 
@@ -111,7 +110,8 @@ def read_labels(folder: Path) -> list[str]:
 
 def fingerprint(folder: Path) -> str:
     """Name a folder's config and tensors by their content."""
-    return short_hash(content_hash(folder / CONFIG), content_hash(folder / TENSORS))
+    with reading(folder / TENSORS):
+        return short_hash(content_hash(folder / CONFIG), content_hash(folder / TENSORS))
 
 
 def read_tensors(file: Path) -> dict[str, "Tensor"]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from resight.configs.errors import ResightError
 from resight.models import resnet, weights
 from resight.models.detr.images import mask_for, normalise
 from resight.models.detr.positions import sine_positions
@@ -96,6 +97,8 @@ class DetrOnPixels(nn.Module):
 
 def load_detr(folder: Path) -> Detr:
     config = weights.read_config(folder)
+    if config.get("activation_function", "relu") != "relu":  # no tensor would betray this
+        raise ResightError(f"{folder} sets an activation_function: use a DETR trained with relu")
     with weights.reading(folder / weights.CONFIG):
         width = config["d_model"]
 
