@@ -1,0 +1,57 @@
+"""What the embedders that run a network on crops have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from resight.configs.schema import RuntimeConfig
+from resight.models import weights
+from resight.models.cache import content_hash, short_hash
+from resight.models.embedders import features
+from resight.models.interface import Floats, Image
+from resight.models.runtime import Blueprint, load_network
+
+if TYPE_CHECKING:
+    from torch import nn
+
+CHUNK = 16  # crops in flight, which bounds the memory that a long list takes
+DINOV2_PATCH = 14  # pixels
+
+
+def find_dinov2() -> Path:
+    return weights.find("facebook/dinov2-small") / weights.TENSORS
+
+
+class CropEmbedder(ABC):
+    name: str
+    size: features.Size  # of the network's input
+    length: int  # of a vector
+    bfloat16: bool
+    recipe: int  # raise it with any change that moves the vectors, so that they get a new space
+
+    def __init__(self, file: Path, runtime: RuntimeConfig) -> None:
+        self.space = f"{self.name}-{short_hash(content_hash(file), self.recipe)}"
+        build = partial(self._build, file)
+        blueprint = Blueprint(
+            f"the {self.name} embedder", self.space, build, bfloat16=self.bfloat16
+        )
+        self._network = load_network(blueprint, runtime)
+
+    def embed(self, crops: Sequence[Image]) -> Floats:
+        vectors = np.empty((len(crops), self.length), np.float32)
+        for start in range(0, len(crops), CHUNK):
+            pictures = features.resized(crops[start : start + CHUNK], self.size)
+            vectors[start : start + CHUNK] = features.unit(self._describe(pictures))
+        return vectors
+
+    @abstractmethod
+    def _build(self, file: Path) -> "nn.Module":
+        """Import torch in here: once the network is compiled, it is not needed."""
+
+    @abstractmethod
+    def _describe(self, pictures: Floats) -> Floats:
+        """(N, height, width, 3) from 0 to 255, to (N, length)."""
