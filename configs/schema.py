@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "float32"]
 EmbedderName = Literal["auto", "dinov2", "osnet", "stripes", "query"]
+Label = Annotated[str, AfterValidator(str.casefold)]
 Polygon = Annotated[tuple[tuple[float, float], ...], Field(min_length=3)]
 
 OTHER_CLASSES = "default"
@@ -47,14 +48,14 @@ class Config(Section):
     videos: Annotated[tuple[Path, ...], _one_or_many] = ()
     db: Path = Path("resight.db")
     camera: str | None = None
-    classes: Annotated[tuple[str, ...], _one_or_many] = ()  # empty: all that the detectors know
+    classes: Annotated[tuple[Label, ...], _one_or_many] = ()  # empty: all that the detectors know
     source: SourceConfig = SourceConfig()
     detector: Annotated[tuple[DetectorConfig, ...], _one_or_many, Field(min_length=1)] = (
         DetectorConfig(),
     )
-    embedder: Annotated[dict[str, EmbedderName], _one_for_all] = {}
+    embedder: Annotated[dict[Label, EmbedderName], _one_for_all] = {}
     runtime: RuntimeConfig = RuntimeConfig()
     zones: dict[str, Polygon] = {}  # corners in pixels
 
     def embedder_for(self, label: str) -> EmbedderName:
-        return self.embedder.get(label, self.embedder.get(OTHER_CLASSES, "auto"))
+        return self.embedder.get(label.casefold(), self.embedder.get(OTHER_CLASSES, "auto"))

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Image = NDArray[np.uint8]  # (height, width, 3), RGB
 Floats = NDArray[np.float32]
@@ -21,6 +21,20 @@ class Detections:
     labels: tuple[str, ...]
     queries: Floats | None = None  # (N, D) query embeddings
     keypoints: Floats | None = None  # (N, K, 2), in the frame's pixels
+
+    @classmethod
+    def of(
+        cls,
+        boxes: ArrayLike,
+        scores: ArrayLike = 1,
+        classes: ArrayLike = 0,
+        labels: Sequence[str] = ("object",),
+    ) -> Self:
+        """From the usual output of a detector: for each box, a score and an index into `labels`."""
+        edges = np.asarray(boxes, np.float32).reshape(-1, 4)
+        class_scores = np.zeros((len(edges), len(labels)), np.float32)
+        class_scores[np.arange(len(edges)), np.asarray(classes, np.intp)] = scores
+        return cls(edges, class_scores, tuple(labels))
 
     def __len__(self) -> int:
         return len(self.boxes)
