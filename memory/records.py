@@ -4,6 +4,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+VERDICTS = ("new", "seen_before", "unsure")
+EVENTS = (*VERDICTS, "revised", "left", "state", "relation")
+STATES = ("still", "moving", "held", "in_zone")
+RELATIONS = ("touches", "holds", "on", "inside", "near")
+
 
 @dataclass(frozen=True)
 class Moment:
@@ -53,7 +58,7 @@ class Candidate(Identity):
 
 @dataclass(frozen=True)
 class Evidence:
-    verdict: str  # new, seen_before or unsure
+    verdict: str
     reason: str | None  # looks, continuity, place or correction; None if nothing matched
     score: float | None  # of the match, or of the best candidate that fell short
     threshold: float | None
@@ -106,7 +111,7 @@ class View:
 
 @dataclass(frozen=True)
 class Interval:
-    kind: str
+    kind: str = field(kw_only=True)
     start: Moment
     end: Moment
 
@@ -117,7 +122,7 @@ class Interval:
 
 @dataclass(frozen=True)
 class Sighting(Interval):
-    kind: str = field(default="sighting", init=False)
+    kind: str = field(default="sighting", kw_only=True)
     id: int
     object_id: int
     label: str
@@ -127,7 +132,7 @@ class Sighting(Interval):
 
 @dataclass(frozen=True)
 class Visit(Interval):
-    kind: str = field(default="visit", init=False)
+    kind: str = field(default="visit", kw_only=True)
     absent_seconds: float | None  # since the visit before; None if no clock links the two
     evidence: Evidence  # for its first sighting
     sighting_ids: tuple[int, ...]
@@ -135,32 +140,36 @@ class Visit(Interval):
 
 @dataclass(frozen=True)
 class State(Interval):
-    kind: str = field(default="state", init=False)
-    state: str  # still, moving, held or in_zone
+    kind: str = field(default="state", kw_only=True)
+    state: str
     zone: str | None
 
 
 @dataclass(frozen=True)
-class Relation(Interval):
+class Link:
     """Reads as "`subject` `relation` `target`": hand 4 holds cup 2."""
 
-    kind: str = field(default="relation", init=False)
     subject: Identity
-    relation: str  # touches, holds, on, inside or near
+    relation: str
     target: Identity
 
 
 @dataclass(frozen=True)
-class Whereabouts(Identity):
-    """What was known of an object at some moment. All of it describes `last_seen`."""
+class Relation(Link, Interval):
+    kind: str = field(default="relation", kw_only=True)
 
-    kind: str = field(default="whereabouts", init=False)
+
+@dataclass(frozen=True)
+class Whereabouts(Identity):
+    """What was known of an object at some moment: how it stood when last seen by then."""
+
+    kind: str = field(default="whereabouts", kw_only=True)
     in_view: bool
     last_seen: Moment
     box: Box
     zones: tuple[str, ...]
     states: tuple[str, ...]
-    relations: tuple[Relation, ...]
+    relations: tuple[Link, ...]
     last_touch: Relation | None  # the latest touching or holding of it, however long before
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import (
     JSON,
     Boolean,
     Column,
+    ColumnElement,
     Computed,
     Dialect,
     Float,
@@ -20,6 +21,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     text,
+    type_coerce,
 )
 
 VISIT_GAP = 3.0  # seconds; an object's sightings this close together are one visit
@@ -40,6 +42,12 @@ class Fixed(TypeDecorator[float]):
 
     def process_result_value(self, value: int | None, dialect: Dialect) -> float | None:
         return None if value is None else value / self.scale
+
+
+def unscaled(column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """The value of a `Fixed` column, for arithmetic and comparisons inside SQL."""
+    assert isinstance(column.type, Fixed)
+    return type_coerce(column, Integer) / float(column.type.scale)
 
 
 class Array(TypeDecorator[Any]):

@@ -1,7 +1,7 @@
 """The order of things: by the clock where there is one, else as the videos were run."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,8 +11,10 @@ from resight.memory.records import Moment
 from resight.memory.schema import VISIT_GAP, sightings, videos
 
 AnyRow = Row[Any]
+Rank = tuple[float, int, float]
 Sightings = list[AnyRow]  # of one visit, in order
 
+BATCH = 250  # records built from one round of queries
 VIDEO_ORDER = (videos.c.position, videos.c.id)
 SPAN = ("first_frame", "first_time", "last_frame", "last_time")
 DATING = (videos.c.start, videos.c.follows)  # what a row needs, with `video_id`, to be placed
@@ -35,9 +37,18 @@ def last_moment(row: AnyRow) -> Moment:
     return moment(row, row.last_frame, row.last_time)
 
 
-def rank(row: AnyRow, time: float) -> tuple[float, int, float]:
+def rank(row: AnyRow, time: float) -> Rank:
     """A sort key for a time in `row`'s video, which holds across videos."""
     return (row.follows if row.start is None else row.start + time, row.video_id, time)
+
+
+def order_of_moments(
+    connection: Connection, video_ids: Collection[int]
+) -> Callable[[Moment], Rank]:
+    """`rank`, for moments of these videos."""
+    query = select(videos.c.id.label("video_id"), *DATING).where(videos.c.id.in_(video_ids))
+    rows = {row.video_id: row for row in connection.execute(query)}
+    return lambda moment: rank(rows[moment.video], moment.time)
 
 
 def latest(rows: Collection[AnyRow]) -> AnyRow:

@@ -1,0 +1,73 @@
+"""The `resight` command.
+
+Every command's module is imported on every start, so each imports torch and its like only inside
+the function that needs them.
+"""
+
+import io
+import logging
+import sys
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from resight.app import asking
+from resight.app.output import note, say
+from resight.configs import ResightError
+
+BAD_INPUT = 2  # exit statuses
+INTERRUPTED = 130
+
+COMMANDS: list[Callable[..., None]] = [
+    asking.videos,
+    asking.objects,
+    asking.history,
+    asking.sightings,
+    asking.events,
+    asking.at,
+    asking.unsure,
+    asking.sql,
+    asking.export,
+]
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in COMMANDS:
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def resight(
+    context: typer.Context,
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Track the objects in video and remember them: is this new, or seen before?"""
+    if show_version:
+        say(f"resight {version('resight')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    logging.basicConfig(format="resight: warning: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as JSON must be, whatever the locale
+    try:
+        return app(arguments, prog_name="resight", standalone_mode=False) or 0
+    except ResightError as error:
+        note(f"resight: {error}")
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        cause = " ".join(error.format_message().split()).rstrip(".")
+        note(f"resight: {cause}; see `{context.command_path if context else 'resight'} --help`")
+    except typer.Abort:
+        return INTERRUPTED
+    return BAD_INPUT

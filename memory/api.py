@@ -1,0 +1,173 @@
+"""`Memory`: everything that can be asked of a memory, or put right in it."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TypeVar, Unpack
+
+from sqlalchemy import Connection
+
+from resight.configs import ResightError
+from resight.memory import evidence, listings
+from resight.memory.database import reader
+from resight.memory.events import list_events
+from resight.memory.exports import Export
+from resight.memory.filters import Filters, Scope, resolve
+from resight.memory.history import list_sightings, read_history
+from resight.memory.instants import find_instant
+from resight.memory.lookup import Which, WhichVideo, find_object, find_video, find_word
+from resight.memory.records import (
+    EVENTS,
+    Box,
+    Event,
+    History,
+    Object,
+    Sighting,
+    Unsure,
+    Video,
+    View,
+    Whereabouts,
+)
+from resight.memory.scene import list_scene
+from resight.memory.sql import run_sql
+from resight.memory.times import When, parse_duration
+
+T = TypeVar("T")
+
+
+class Memory:
+    """One memory file. It holds nothing open between calls, and any thread may use it.
+
+    Each call sees what had been committed when it began, also while a run is writing. Listings
+    are lazy. They give at most `limit` records, and go on `after` the record with that id.
+    """
+
+    def __init__(self, path: str | Path = "resight.db") -> None:
+        self.path = Path(path).expanduser().absolute()
+        self._engine = reader(self.path)
+
+    def videos(self, *, limit: int | None = None, after: int | None = None) -> Iterator[Video]:
+        """Earliest first."""
+        return self._stream(lambda c: listings.list_videos(c, limit, after), limit)
+
+    def video(self, which: WhichVideo | None = None) -> Video:
+        return self._ask(lambda c: listings.get_video(c, find_video(c, which).id))
+
+    def video_names(self) -> dict[int, str]:
+        """Each video's name by its id, which is what a moment holds."""
+        return self._ask(listings.video_names)
+
+    def objects(
+        self, *, limit: int | None = None, after: int | None = None, **filters: Unpack[Filters]
+    ) -> Iterator[Object]:
+        """By id. Filters choose the objects; visits and times still cover their whole lives."""
+        return self._stream(
+            lambda c: listings.list_objects(c, resolve(c, filters), limit, after), limit
+        )
+
+    def object(self, which: Which) -> Object:
+        (found,) = self.objects(object=which)
+        return found
+
+    def unsure(
+        self, *, limit: int | None = None, after: int | None = None, **scope: Unpack[Scope]
+    ) -> Iterator[Unsure]:
+        """The provisional objects, each with the candidates that it might be."""
+        filters: Filters = {**scope, "verdict": "unsure"}
+        return self._stream(
+            lambda c: listings.list_unsure(c, resolve(c, filters), limit, after), limit
+        )
+
+    def events(
+        self,
+        *,
+        type: str | Collection[str] | None = None,
+        limit: int | None = None,
+        after: int | None = None,
+        **filters: Unpack[Filters],
+    ) -> Iterator[Event]:
+        """Video by video, earliest first."""
+        typed = [type] if isinstance(type, str) else type or ()
+        types = [find_word("event type", word, EVENTS) for word in typed]
+        return self._stream(
+            lambda c: list_events(c, resolve(c, filters), types, limit, after), limit
+        )
+
+    def history(self, which: Which, *, limit: int | None = None, skip: int = 0) -> History:
+        """An object's life, or its latest `limit` visits after leaving out the latest `skip`."""
+        _check_counts(limit, skip)
+        return self._ask(lambda c: read_history(c, find_object(c, which), limit, skip))
+
+    def at(
+        self,
+        time: When | None = None,
+        video: WhichVideo | None = None,
+        *,
+        label: str | None = None,
+        limit: int | None = None,
+        after: int | None = None,
+    ) -> Iterator[Whereabouts]:
+        """The scene at a clock time, at a time in a video, or now: first what is in view."""
+
+        def scene(connection: Connection) -> Iterator[Whereabouts]:
+            instant = find_instant(connection, time, video)
+            selection = resolve(connection, {"label": label})
+            return list_scene(connection, instant, selection, limit, after)
+
+        return self._stream(scene, limit)
+
+    def sightings(
+        self, which: Which, *, limit: int | None = None, after: int | None = None
+    ) -> Iterator[Sighting]:
+        """An object's sightings, earliest first, with their evidence and views."""
+        return self._stream(lambda c: list_sightings(c, find_object(c, which), limit, after), limit)
+
+    def views(self, which: Which, *, limit: int | None = None) -> list[View]:
+        """An object's views, best first."""
+        _check_counts(limit)
+        return self._ask(lambda c: evidence.best_views(c, find_object(c, which), limit))
+
+    def crop(self, view_id: int) -> bytes:
+        """A view's picture, as JPEG."""
+        return self._ask(lambda c: evidence.read_crop(c, view_id))
+
+    def boxes(self, video: WhichVideo, frame: int) -> list[Box]:
+        return self._ask(lambda c: evidence.boxes_in_frame(c, find_video(c, video).id, frame))
+
+    def sql(
+        self, query: str, parameters: Sequence[Any] | Mapping[str, Any] = ()
+    ) -> tuple[tuple[str, ...], Iterator[tuple[Any, ...]]]:
+        """The column names and rows of one SELECT over the documented views."""
+        rows = self._stream(lambda c: run_sql(c, query, parameters))
+        return next(rows), rows
+
+    def export(
+        self, format: str, *, every: str | float | None = None, **scope: Unpack[Scope]
+    ) -> Iterator[str]:
+        """Text for `writelines`, in the format mot, csv, jsonl, coco or vectors."""
+        period = None if every is None else parse_duration(every)
+        return self._stream(lambda c: Export(c, resolve(c, {**scope}), period).lines(format))
+
+    def export_crops(self, folder: str | Path, **scope: Unpack[Scope]) -> int:
+        """Save views as JPEG files, in a folder for each object, and return how many."""
+        return self._ask(lambda c: Export(c, resolve(c, {**scope})).save_crops(Path(folder)))
+
+    def _ask(self, question: Callable[[Connection], T]) -> T:
+        with self._engine.connect() as connection:
+            return question(connection)
+
+    def _stream(
+        self, question: Callable[[Connection], Iterable[T]], limit: int | None = None
+    ) -> Iterator[T]:
+        def answers() -> Iterator[T]:
+            with self._engine.connect() as connection:
+                yield from question(connection)
+
+        _check_counts(limit)
+        rest = answers()
+        return chain(list(islice(rest, 1)), rest)  # bad input fails here, not at the first `next`
+
+
+def _check_counts(*counts: int | None) -> None:
+    if any(count is not None and count < 0 for count in counts):
+        raise ResightError("limit and skip cannot be negative")

@@ -1,0 +1,78 @@
+"""One object's life, visit by visit."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from sqlalchemy import Connection, select
+
+from resight.configs import ResightError
+from resight.memory.evidence import describe_sightings, evidence_for
+from resight.memory.instants import find_instant
+from resight.memory.intervals import relations_of, states_of
+from resight.memory.listings import summarise
+from resight.memory.lookup import IDENTITY
+from resight.memory.records import History, Relation, Sighting, State, Visit
+from resight.memory.schema import objects
+from resight.memory.timeline import (
+    BATCH,
+    Sightings,
+    first_moment,
+    last_moment,
+    latest,
+    order_of_moments,
+    seconds_between,
+    visits_of,
+)
+from resight.memory.whereabouts import whereabouts
+
+
+def read_history(connection: Connection, object_id: int, limit: int | None, skip: int) -> History:
+    """The latest `limit` visits, after leaving out the very latest `skip`."""
+    visits = visits_of(connection, [object_id])[object_id]
+    stop = max(len(visits) - skip, 0)
+    first = 0 if limit is None else max(stop - limit, 0)
+
+    timeline: list[Visit | State | Relation] = []
+    for offset in range(first, stop, BATCH):
+        timeline += _describe(connection, visits, range(offset, min(offset + BATCH, stop)))
+    order = order_of_moments(connection, {entry.start.video for entry in timeline})
+    timeline.sort(key=lambda entry: order(entry.start))  # stable, so a visit leads its contents
+
+    identity = connection.execute(select(*IDENTITY).where(objects.c.id == object_id)).one()
+    (now,) = whereabouts(connection, [object_id], find_instant(connection, None, None))
+    return History(summarise(identity, visits), tuple(timeline), first, now)
+
+
+def list_sightings(
+    connection: Connection, object_id: int, limit: int | None, after: int | None
+) -> Iterator[Sighting]:
+    rows = list(chain.from_iterable(visits_of(connection, [object_id])[object_id]))
+    if after is not None:
+        sighting_ids = [row.id for row in rows]
+        if after not in sighting_ids:
+            raise ResightError(f"object {object_id} has no sighting {after}; leave out --after")
+        rows = rows[sighting_ids.index(after) + 1 :]
+    return describe_sightings(connection, rows[:limit])
+
+
+def _describe(
+    connection: Connection, visits: list[Sightings], page: range
+) -> Iterator[Visit | State | Relation]:
+    evidence = evidence_for(connection, [visits[index][0].id for index in page])
+    before = latest([visit[-1] for visit in visits[: page.start]]) if page.start else None
+    for index in page:
+        visit = visits[index]
+        start = first_moment(visit[0])
+        absent = None if before is None else seconds_between(last_moment(before), start)
+        yield Visit(
+            start=start,
+            end=last_moment(visit[-1]),
+            absent_seconds=None if absent is None else round(max(absent, 0), 3),  # two cameras
+            evidence=evidence[visit[0].id],
+            sighting_ids=tuple(row.id for row in visit),
+        )
+        before = visit[-1] if before is None else latest([before, visit[-1]])
+
+    own = [row.id for index in page for row in visits[index]]
+    yield from states_of(connection, own)
+    yield from relations_of(connection, own)

@@ -1,0 +1,132 @@
+"""From what a person typed to what the memory holds, or to a message with the nearest match."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, Connection, func, select, true
+
+from resight.configs.errors import ResightError, suggest
+from resight.memory.records import Identity
+from resight.memory.schema import objects, videos
+from resight.memory.timeline import AnyRow
+
+Which = int | str  # an object's id or name
+WhichVideo = int | str | Path  # a video's id, path or file name
+
+LIVING = objects.c.successor_id.is_(None) & ~objects.c.forgotten
+IDENTITY = objects.c["id", "label", "name", "provisional"]
+MOST_CHOICES = 30  # listed in a message
+
+_ID = re.compile(r"#?([0-9]{1,18})")
+
+
+def fold(text: str) -> str:
+    """Equal for spellings that a person takes for one: `Wine_Glass` and `wine glass`."""
+    words = re.sub(r"[_-]", " ", unicodedata.normalize("NFKC", text)).split()
+    return " ".join(words).casefold()
+
+
+def as_id(which: object) -> int | None:
+    match = _ID.fullmatch(str(which).strip())
+    return int(match[1]) if match else None
+
+
+def find_word(kind: str, word: str, known: Collection[str]) -> str:
+    for choice in known:
+        if fold(choice) == fold(word):
+            return choice
+    raise ResightError(f"there is no {kind} {word!r}; {_hint(word, known)}")
+
+
+def find_stored(
+    connection: Connection, column: Column[Any], word: str, among: ColumnElement[bool] | None = None
+) -> str:
+    """The spelling of `word` in `column`."""
+    stored = select(column).where(column.is_not(None), true() if among is None else among)
+    if connection.scalar(stored.where(column == word).limit(1)):
+        return word
+    return find_word(column.name, word, connection.scalars(stored.distinct()).all())
+
+
+def names(connection: Connection) -> dict[str, int]:
+    named = select(objects.c.name, objects.c.id).where(objects.c.name > "")
+    return {row.name: row.id for row in connection.execute(named)}
+
+
+def find_object(connection: Connection, which: Which) -> int:
+    """The id of the living object that an id, a name, or the label of just one thing leads to."""
+    if (object_id := as_id(which)) is None:
+        return _find_by_word(connection, str(which))
+    if found := identities(connection, [object_id]):
+        return found[object_id].id
+    newest = connection.scalar(select(func.max(objects.c.id))) or 0
+    if 0 < object_id <= newest:
+        raise ResightError(f"object {object_id} was forgotten; `resight objects` lists the rest")
+    known = f"ids go up to {newest}" if newest else "this memory has none yet"
+    raise ResightError(f"there is no object {object_id}; {known}")
+
+
+def identities(connection: Connection, object_ids: Iterable[int]) -> dict[int, Identity]:
+    """Who each id now leads to. Ids that lead to no living object are left out."""
+    asked = objects.alias()
+    rows = connection.execute(
+        select(asked.c.id, *IDENTITY)
+        .join_from(asked, objects, objects.c.id == func.coalesce(asked.c.successor_id, asked.c.id))
+        .where(asked.c.id.in_(set(object_ids)), LIVING)
+    )
+    return {row[0]: Identity(*row[1:]) for row in rows}
+
+
+def find_video(connection: Connection, which: WhichVideo | None) -> AnyRow:
+    """The video with this id, path or name. None will do if the memory has only one."""
+    known = connection.execute(select(*videos.c["id", "name", "path"])).all()
+    if which is None:
+        if len(known) != 1:
+            raise ResightError(f"this memory has {len(known)} videos; choose one with --video")
+        found = list(known)
+    else:
+        text = str(which)
+        paths = text, str(Path(text).expanduser().resolve())
+        found = (
+            [video for video in known if video.id == as_id(text)]
+            or [video for video in known if video.path in paths]
+            or [video for video in known if video.name == text]
+            or [video for video in known if fold(text) in _spellings(video.name)]
+        )
+    if not found:
+        hint = _hint(Path(text).name, {video.name for video in known})
+        raise ResightError(f"there is no video {text!r} in this memory; {hint}")
+    if len(found) > 1:
+        ids = _some([video.id for video in found])
+        raise ResightError(f"{text!r} fits videos {ids}; give an id or a path")
+    return connection.execute(select(videos).where(videos.c.id == found[0].id)).one()
+
+
+def _find_by_word(connection: Connection, word: str) -> int:
+    named = names(connection)
+    if found := [object_id for name, object_id in named.items() if fold(name) == fold(word)]:
+        return found[0]
+    labels = connection.scalars(select(objects.c.label).where(LIVING).distinct()).all()
+    label = find_word("object", word, [*named, *labels])
+    alike = select(objects.c.id).where(LIVING, objects.c.label == label).limit(MOST_CHOICES + 1)
+    found = list(connection.scalars(alike))
+    if len(found) > 1:
+        raise ResightError(f"{word!r} fits objects {_some(found)}; give an id")
+    return found[0]
+
+
+def _spellings(file_name: str) -> tuple[str, str]:
+    return fold(file_name), fold(Path(file_name).stem)
+
+
+def _some(ids: list[int]) -> str:
+    return ", ".join(map(str, ids[:MOST_CHOICES])) + (" and more" if ids[MOST_CHOICES:] else "")
+
+
+def _hint(word: str, known: Collection[str]) -> str:
+    hint = suggest(word, known)
+    too_long = len(known) > MOST_CHOICES and not hint.endswith("?")
+    return f"none of the {len(known):,} known is spelt like it" if too_long else hint
