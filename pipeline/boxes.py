@@ -27,11 +27,7 @@ def area(boxes: Array) -> Array:
 
 def intersection(a: Array, b: Array) -> Array:
     """(N, M): the area that each box of `a` shares with each box of `b`."""
-    rows, columns = a.T[:, :, None], np.ascontiguousarray(b.T)[:, None]
-    shared = np.minimum(rows[2:], columns[2:], order="C")
-    shared -= np.maximum(rows[:2], columns[:2], order="C")
-    width, height = np.maximum(shared, 0)
-    return width * height
+    return _shared_area(a.T[:, :, None], np.ascontiguousarray(b.T)[:, None])
 
 
 def iou(a: Array, b: Array) -> Array:
@@ -40,6 +36,19 @@ def iou(a: Array, b: Array) -> Array:
     return shared / (area(a)[:, None] + (area(b) + _TINY) - shared)
 
 
+def paired_iou(a: Array, b: Array) -> Array:
+    """(N,): intersection over union of each box of `a` with the same row of `b`."""
+    shared = _shared_area(a.T, b.T)
+    return shared / (area(a) + area(b) + _TINY - shared)
+
+
 def coverage(a: Array, b: Array) -> Array:
     """(N, M): the share of each box of `a` that lies inside each box of `b`."""
     return intersection(a, b) / (area(a) + _TINY)[:, None]
+
+
+def _shared_area(a: Array, b: Array) -> Array:
+    # The four edges lie along the first axis, which keeps numpy's inner loops long.
+    sides = np.minimum(a[2:], b[2:], order="C") - np.maximum(a[:2], b[:2], order="C")
+    np.maximum(sides, 0, out=sides)
+    return sides[0] * sides[1]

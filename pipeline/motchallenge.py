@@ -1,6 +1,9 @@
 """MOTChallenge text: one box a line, as `frame, id, left, top, width, height, score, ...`."""
 
+import csv
 import logging
+import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,15 +11,33 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
+from resight.configs.errors import ResightError
 from resight.models.interface import Detections
 from resight.pipeline.boxes import Array, sizes
-from resight.pipeline.tracking import Tracker
+from resight.pipeline.tracking import MIN_SCORE, Tracker
 
 log = logging.getLogger(__name__)
 
-LAYOUT = "frame, id, left, top, width, height, score"
-_DEFAULTS = (1.0, -1.0, -1.0)  # of the optional columns: score, class, visibility
+LARGEST = 1e15  # of any number in a file; whole numbers are exact up to here
+
+# The columns in their standard order, with the headings that people give them.
+_COLUMNS = {
+    "frame": "frame(id|no|number|idx|index)?",
+    "id": "(track|object|target)?id(entity)?",
+    "left": "(bb(ox)?)?(left|x|xmin)",
+    "top": "(bb(ox)?)?(top|y|ymin)",
+    "width": "(bb(ox)?)?(width|w)",
+    "height": "(bb(ox)?)?(height|h)",
+    "score": "score|conf(idence)?|flag",
+    "class": "class(id)?",
+    "visibility": "vis(ibility)?",
+}
+_DEFAULTS = {"id": -1.0, "score": 1.0, "class": -1.0, "visibility": -1.0}
+_LAYOUT = "write each line as frame, id, left, top, width, height, score"
+_STARTS_AS_NUMBER = re.compile(r"[-+]?[.,]?\d")
+_SEPARATOR = re.compile("[;\t|]")
 
 
 @dataclass(frozen=True)
@@ -27,8 +48,8 @@ class Rows:
     ids: NDArray[np.int64]  # (N,); meaningless for detections
     boxes: Array  # (N, 4): left, top, right, bottom
     scores: Array  # (N,) as written, 1 if absent; in ground truth, 0 marks a row to ignore
-    classes: NDArray[np.int64]  # (N,) as in MOT16 ground truth and later; -1 if absent
-    visibility: Array  # (N,) likewise
+    classes: NDArray[np.int64]  # (N,), the eighth column: a class from MOT16 on; -1 if absent
+    visibility: Array  # (N,), the ninth likewise
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -39,8 +60,13 @@ class Rows:
 
 def read_rows(path: Path | str) -> Rows:
     """Read detections, a tracker's results or ground truth."""
-    text = Path(path).read_text(encoding="utf-8-sig")
-    table = np.array([[*map(float, line.split(",")), *_DEFAULTS][:9] for line in text.split()])
+    try:
+        lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
+    except OSError as error:
+        raise ResightError(f"cannot read {path}: {error.strerror}; check the path") from None
+    except UnicodeDecodeError:
+        raise ResightError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    table = np.fromiter(_parse(lines, path), dtype=np.dtype((np.float64, len(_COLUMNS))))
     frames, ids, classes = table[:, [0, 1, 7]].T.astype(np.int64)
     boxes = np.hstack([table[:, 2:4], table[:, 2:4] + table[:, 4:6]])
     return Rows(frames, ids, boxes, table[:, 6], classes, table[:, 8])
@@ -49,20 +75,119 @@ def read_rows(path: Path | str) -> Rows:
 def read_detections(path: Path | str, label: str = "object") -> dict[int, Detections]:
     """Read a detector's boxes, by rising frame number. Frames without a box are absent."""
     rows = read_rows(path)
-    rows = rows[np.argsort(rows.frames, kind="stable")]
-    every = Detections(
-        rows.boxes.astype(np.float32), rows.scores[:, None].astype(np.float32), (label,)
-    )
-    frames, starts = np.unique(rows.frames, return_index=True)
-    groups = np.split(np.arange(len(rows)), starts[1:])
-    return {frame: every[group] for frame, group in zip(frames.tolist(), groups, strict=False)}
+    if (rows.frames == 0).any():
+        log.warning("%s has a frame 0, but a video's frames count from 1", path)
+    scores = _probabilities(rows.scores, path)[:, None]
+    every = Detections(rows.boxes.astype(np.float32), scores.astype(np.float32), (label,))
+    order = np.argsort(rows.frames, kind="stable")
+    frames, starts = np.unique(rows.frames[order], return_index=True)
+    groups = np.split(order, starts)[1:]
+    return {frame: every[group] for frame, group in zip(frames.tolist(), groups, strict=True)}
 
 
-def track_file(path: Path | str, fps: float, min_score: float = 0.7) -> Iterator[str]:
-    """Track a file of detections, and yield MOTChallenge lines without their line ends."""
+def track_file(path: Path | str, fps: float, min_score: float = MIN_SCORE) -> Iterator[str]:
+    """Track a file of detections online, and yield MOTChallenge lines without their line ends."""
+    if not 0 < fps < math.inf:
+        raise ResightError(f"the frame rate is {fps}; give the video's frames a second, such as 30")
+    frames = read_detections(path)
+    if frames and all(found.scores.max() < min_score for found in frames.values()):
+        log.warning("no box in %s scores %g, so no track starts; lower that score", path, min_score)
+    return track_frames(frames, fps, min_score)
+
+
+def track_frames(
+    frames: dict[int, Detections], fps: float, min_score: float = MIN_SCORE
+) -> Iterator[str]:
+    """As `track_file`, for detections that are already read."""
     tracker = Tracker(min_score)
-    for frame, detections in read_detections(path).items():
-        for link in tracker.update(detections, (frame - 1) / fps):
-            if link.confirmed:
+    numbers: dict[int, int] = {}  # given out as tracks are shown, so that a false box uses up none
+    first = previous = min(frames, default=1)
+    for frame, detections in frames.items():
+        if frame > previous + 1:  # the frames between had no boxes
+            tracker.update(detections[np.empty(0, np.intp)], (frame - 1 - first) / fps)
+        previous = frame
+        for link in tracker.update(detections, (frame - first) / fps):
+            if link.confirmed or frame == first:  # nothing can be confirmed in the first
+                number = numbers.setdefault(link.track, len(numbers) + 1)
                 box = ",".join(f"{value:.2f}" for value in (*link.box[:2], *sizes(link.box)))
-                yield f"{frame},{link.track},{box},{detections.scores[link.detection]:.3f},-1,-1,-1"
+                yield f"{frame},{number},{box},{detections.scores[link.detection]:.3f},-1,-1,-1"
+
+
+def _probabilities(scores: Array, path: Path | str) -> Array:
+    """Bring scores of any kind between 0 and 1, in the same order."""
+    if len(distinct := np.unique(scores)) < 2 and not (distinct > 0).any():
+        return np.ones_like(scores)  # a placeholder, 0 or -1
+    if distinct[0] >= 0 and distinct[-1] <= 1:
+        return scores
+    percent = distinct[0] >= 0 and 50 < distinct[-1] <= 100
+    kind = "percentages" if percent else "log-odds"
+    log.warning("the scores in %s are not between 0 and 1, so they are read as %s", path, kind)
+    return scores / 100 if percent else expit(scores)
+
+
+def _parse(lines: list[str], path: Path | str) -> Iterator[list[float]]:
+    """Yield the columns of each box, passing over titles, headings, comments and empty rows."""
+    places = {name: place for place, name in enumerate(_COLUMNS)}
+    begun = titled = False
+    for number, line in enumerate(lines, 1):
+        try:
+            cells = _cells(line)
+            if not any(cells):
+                continue
+            numeric = [bool(_STARTS_AS_NUMBER.match(cell)) for cell in cells]
+            if not any(numeric) and (headed := _headed_places(cells)):
+                places = headed
+            elif cells[0].startswith("#"):
+                continue
+            elif begun or sum(numeric) > len(cells) / 2:
+                begun = True
+                yield [_value(name, cells, places.get(name)) for name in _COLUMNS]
+            else:
+                titled = True
+        except (ValueError, csv.Error) as error:
+            raise ResightError(f"{path}, line {number}: {error}; {_LAYOUT}") from None
+    if titled and not begun:
+        raise ResightError(f"{path} has text but no boxes; {_LAYOUT}")
+
+
+def _cells(line: str) -> list[str]:
+    """Split at semicolons, tabs or bars, else at commas, else at spaces."""
+    found = _SEPARATOR.search(line.strip())
+    separator = found.group() if found else "," if "," in line else " "
+    cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip().replace("\N{MINUS SIGN}", "-") for cell in cells]
+
+
+def _headed_places(cells: list[str]) -> dict[str, int] | None:
+    """Where each column stands, if these cells are headings that name all that is needed."""
+    words = [re.sub("[^a-z0-9]", "", cell.lower()) for cell in cells]
+    places = {
+        name: place
+        for name, heading in _COLUMNS.items()
+        for place, word in reversed(list(enumerate(words)))
+        if re.fullmatch(heading, word)
+    }
+    if {"x2", "xmax", "right"}.intersection(words) and "width" not in places:
+        raise ValueError("the boxes are given by their corners")
+    return places if places.keys() | _DEFAULTS.keys() == _COLUMNS.keys() else None
+
+
+def _value(name: str, cells: list[str], place: int | None) -> float:
+    cell = cells[place] if place is not None and place < len(cells) else ""
+    if not cell:
+        if name not in _DEFAULTS:
+            raise ValueError(f"the {name} is missing")
+        return _DEFAULTS[name]
+    try:
+        value = float(cell.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not abs(value) < LARGEST:
+        if name in ("class", "visibility"):  # other tools keep what they like there
+            return _DEFAULTS[name]
+        raise ValueError(f"the {name} is {cell[:20]!r}, which is not a usable number")
+    if name in ("frame", "id") and not value.is_integer():
+        raise ValueError(f"the {name} is {cell}, which is not a whole number")
+    if name in ("frame", "width", "height") and value < 0:
+        raise ValueError(f"the {name} is {cell}, which is negative")
+    return value

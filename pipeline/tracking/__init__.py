@@ -1,6 +1,7 @@
 """Linking detections from frame to frame."""
 
 from resight.pipeline.tracking.camera import CameraMotion, CameraStep
+from resight.pipeline.tracking.candidates import MIN_SCORE
 from resight.pipeline.tracking.tracker import Link, Tracker
 
-__all__ = ["CameraMotion", "CameraStep", "Link", "Tracker"]
+__all__ = ["MIN_SCORE", "CameraMotion", "CameraStep", "Link", "Tracker"]

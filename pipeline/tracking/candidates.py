@@ -1,0 +1,75 @@
+"""The detections of a frame that are worth matching: in a fixed order, and without duplicates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from resight.models.interface import Detections
+from resight.pipeline.boxes import Array, iou
+from resight.pipeline.tracking.motion import Rows, to_poses
+
+# Confidence is a score with its odds rescaled so that the detector's `min_score` lands on this
+# one. The tracker's constants then suit modest and over-confident detectors alike.
+MIN_SCORE = 0.7
+MIN_CONFIDENCE = 0.1  # anything weaker is ignored
+SAME_BOX = 0.8  # IoU above which two boxes show one thing, whatever their classes
+SAME_THING = 0.5  # IoU above which a box starts no track beside another of its class
+
+
+@dataclass(frozen=True, slots=True)
+class Candidates:
+    """D detections, the surest first."""
+
+    rows: Rows  # (D,) in the frame's detections
+    boxes: Array  # (D, 4)
+    poses: Array  # (D, 4)
+    confidence: Array  # (D,)
+    class_scores: Array  # (D, classes)
+    queries: Array | None  # (D, dimensions), of unit length
+    sure: int  # how many reach `min_score`
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def newcomers(self, taken: Rows) -> Rows:
+        """The sure candidates that no track has taken, and that show something of their own."""
+        free = np.ones(len(self), bool)
+        free[taken] = False
+        new = free[: self.sure].nonzero()[0]
+        if not len(new):
+            return new
+        label = self.class_scores.argmax(1)
+        prior = ~free | (np.arange(len(free)) < new[:, None])
+        same = (iou(self.boxes[new], self.boxes) > SAME_THING) & (label[new, None] == label)
+        return new[~(prior & same).any(1)]
+
+
+def select(detections: Detections, min_score: float) -> Candidates:
+    scores, boxes = detections.scores, detections.boxes.astype(np.float64)
+    for_it = scores.astype(np.float64) * (MIN_SCORE * (1 - min_score))
+    confidence = for_it / (for_it + (1 - scores) * ((1 - MIN_SCORE) * min_score))
+    poses = to_poses(boxes)
+    usable = (confidence >= MIN_CONFIDENCE) & (poses[:, 2] > 0) & (poses[:, 3] > 0)
+
+    # Ties go by place and class, so that the detector's own order never matters.
+    rows = np.lexsort((detections.class_scores.argmax(1), *boxes.T, -scores))
+    rows = rows[usable[rows]]
+    ordered = boxes.take(rows, 0)
+    if len(rows):
+        first_alike = (iou(ordered, ordered) > SAME_BOX).argmax(1)
+        rows = rows[first_alike == np.arange(len(rows))]
+
+    queries = None if detections.queries is None else unit(detections.queries.take(rows, 0))
+    return Candidates(
+        rows,
+        boxes.take(rows, 0),
+        poses.take(rows, 0),
+        confidence[rows],
+        detections.class_scores.take(rows, 0),
+        queries,
+        int(np.count_nonzero(scores[rows] >= min_score)),
+    )
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.sqrt((vectors**2).sum(1, keepdims=True) + 1e-12)

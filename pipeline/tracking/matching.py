@@ -1,0 +1,86 @@
+"""How well each candidate fits each track, and the best assignment.
+
+A fit is roughly the log-odds that the two are one thing. At 0 or below they are never linked.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from resight.pipeline.boxes import Array, paired_iou
+from resight.pipeline.tracking.candidates import Candidates, unit
+from resight.pipeline.tracking.motion import Rows, to_boxes
+from resight.pipeline.tracking.tracks import Tracks
+
+GATE = 2.0  # deviations of a track's position by which a box may fail to touch its prediction
+TAILS = 1.7  # degrees of freedom of the Student's t that errors follow; boxes often jump
+CLUTTER = 0.085  # box sizes; a prediction vaguer than this counts against a link
+CONFIDENCE_WEIGHT = 10.0
+OVERLAP_WEIGHT = 1.5
+CLASS_WEIGHT = 3.0  # lost when the class scores have nothing in common with the track's
+QUERY_WEIGHT = 0.0  # for each unit of cosine between query embeddings
+USUAL_COSINE = 0.9
+UNCONFIRMED_PENALTY = 4.0
+CLOSE_CALL = 2.0  # a link is doubtful if an assignment without it fits within this much
+
+_ALL_FOUR = np.ones(4)
+
+
+def fits(tracks: Tracks, found: Candidates) -> Array:
+    """(T, D), and 0 for a pair that the gate or the evidence rules out."""
+    rows, columns = _gate(tracks, found)
+    predicted, confidence = tracks.motion.pose.take(rows, 0), found.confidence[columns]
+    error, variance = tracks.motion.compare(rows, found.poses.take(columns, 0), confidence)
+    misfit = (TAILS + 1) * np.log1p(error**2 / (TAILS * variance)) + np.log(variance)
+    fit = (
+        2 * np.log(CLUTTER**2 * predicted[:, 2] * predicted[:, 3])
+        - misfit @ (_ALL_FOUR / 2)
+        + CONFIDENCE_WEIGHT * confidence
+        + OVERLAP_WEIGHT * paired_iou(to_boxes(predicted), found.boxes.take(columns, 0))
+        - UNCONFIRMED_PENALTY * ~tracks.confirmed[rows]
+    )
+    if tracks.votes.shape[1] > 1:
+        agreement = unit(tracks.votes) @ unit(found.class_scores).T
+        fit -= CLASS_WEIGHT * (1 - agreement[rows, columns])
+    if found.queries is not None:
+        fit += QUERY_WEIGHT * ((tracks.queries @ found.queries.T)[rows, columns] - USUAL_COSINE)
+    table = np.zeros((len(tracks), len(found.rows)))
+    table[rows, columns] = np.maximum(fit, 0)
+    return table
+
+
+def _gate(tracks: Tracks, found: Candidates) -> tuple[Rows, ...]:
+    pose = tracks.motion.pose
+    reach = pose[:, 2:] / 2 + GATE * np.sqrt(tracks.motion.variance[:, :2])
+    (left, top), (right, bottom) = (pose[:, :2] - reach).T, (pose[:, :2] + reach).T
+    edges = found.boxes.T
+    across = (left[:, None] < edges[2]) & (right[:, None] > edges[0])
+    return (across & (top[:, None] < edges[3]) & (bottom[:, None] > edges[1])).nonzero()
+
+
+def assign(fit: Array, sure: int) -> tuple[Rows, Rows]:
+    """Link rows to columns: the first `sure` columns first, then the rest to the rows left."""
+    rows, columns = solve(fit[:, :sure])
+    if sure == fit.shape[1]:
+        return rows, columns
+    weak = fit[:, sure:].copy()
+    weak[rows] = 0
+    more_rows, more_columns = solve(weak)
+    return np.concatenate([rows, more_rows]), np.concatenate([columns, more_columns + sure])
+
+
+def solve(fit: Array) -> tuple[Rows, Rows]:
+    rows, columns = linear_sum_assignment(fit, maximize=True)
+    allowed = fit[rows, columns] > 0
+    return rows[allowed], columns[allowed]
+
+
+def close_calls(fit: Array, rows: Rows, columns: Rows) -> NDArray[np.bool_]:
+    """Which links could go to another track at little loss, by a swap or to one left without."""
+    links = np.arange(len(rows))
+    rivals = fit.take(columns, 1)  # (T, L): each track's fit to each link's candidate
+    own = rivals[rows, links]
+    gain = rivals.copy()
+    gain[rows] += rivals[rows].T - own[:, None]
+    gain[rivals == 0] = gain[rows, links] = -np.inf
+    return own - gain.max(0, initial=-np.inf) < CLOSE_CALL

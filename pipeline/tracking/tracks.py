@@ -1,0 +1,61 @@
+"""What is known of the live tracks, as arrays with a row for each."""
+
+import numpy as np
+
+from resight.pipeline.boxes import Array
+from resight.pipeline.tracking.candidates import Candidates, unit
+from resight.pipeline.tracking.motion import Motion, Rows
+
+QUERY_MEMORY = 0.3  # seconds over which a track's query embedding is averaged
+
+
+class Tracks:
+    def __init__(self) -> None:
+        self.motion = Motion()
+        self.ids = np.empty(0, np.int64)
+        self.seen = np.empty(0)  # the time of the last detection
+        self.confirmed = np.empty(0, bool)
+        self.votes: Array = np.empty((0, 0))  # class scores, summed
+        self.queries: Array = np.empty((0, 0))  # of unit length
+        self._started = 0
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def start(self, found: Candidates, columns: Rows, time: float) -> Rows:
+        """Start a track on each of these candidates, and return their rows."""
+        count = len(columns)
+        self.motion.add(found.poses[columns], found.confidence[columns])
+        self.ids = np.concatenate([self.ids, self._started + 1 + np.arange(count)])
+        self.seen = np.concatenate([self.seen, np.full(count, time)])
+        self.confirmed = np.concatenate([self.confirmed, np.zeros(count, bool)])
+        self.votes = _append(self.votes, found.class_scores[columns].astype(np.float64))
+        queries = np.empty((count, 0)) if found.queries is None else found.queries[columns]
+        self.queries = _append(self.queries, queries)
+        self._started += count
+        return np.arange(len(self) - count, len(self))
+
+    def extend(
+        self, rows: Rows, found: Candidates, columns: Rows, time: float, seconds: float
+    ) -> Array:
+        """Add a candidate to each of these tracks, and return their filtered poses."""
+        if found.queries is not None:
+            kept = np.exp((self.seen[rows, None] - time) / QUERY_MEMORY)
+            self.queries[rows] = unit(
+                kept * self.queries[rows] + (1 - kept) * found.queries[columns]
+            )
+        self.seen[rows] = time
+        self.confirmed[rows[columns < found.sure]] = True
+        self.votes[rows] += found.class_scores.take(columns, 0)
+        poses = found.poses.take(columns, 0)
+        return self.motion.correct(rows, poses, found.confidence[columns], seconds)
+
+    def keep(self, rows: Rows) -> None:
+        self.motion.keep(rows)
+        self.ids, self.seen, self.confirmed = self.ids[rows], self.seen[rows], self.confirmed[rows]
+        self.votes, self.queries = self.votes[rows], self.queries[rows]
+
+
+def _append(table: Array, rows: Array) -> Array:
+    """The first rows decide a table's width."""
+    return np.concatenate([table, rows]) if len(table) else rows
