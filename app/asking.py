@@ -24,11 +24,10 @@ from resight.app.options import (
     Zone,
 )
 from resight.app.output import Printer, note, say, write
-from resight.app.tables import Tables, who
+from resight.app.tables import Tables, counted, summary
 from resight.configs import ResightError
 from resight.memory import Memory, records
 from resight.memory.filters import Filters, Scope
-from resight.memory.times import format_seconds
 
 
 def videos(
@@ -102,8 +101,7 @@ def history(
     memory, printer = Memory(db), Printer(format, limit)
     life, tables = memory.history(which, limit=printer.most, skip=skip), Tables(memory)
     if format == "table":
-        visits = f"{life.object.visits} visit{'s' * (life.object.visits != 1)}"
-        say(f"{who(life.object)}: {visits}, {format_seconds(life.object.time_in_view)} in view")
+        say(summary(life.object))
         printer.records(life.timeline, tables.timeline())
         for line in tables.ending(life.whereabouts):
             say(line)
@@ -112,7 +110,7 @@ def history(
         printer.records([*life.timeline, life.whereabouts], {}, *kinds)
     if earlier := life.earlier_visits:
         onward = f"--skip {life.object.visits - earlier}"
-        note(f"{earlier} earlier visits not shown: add --limit 0 for all, or {onward}.")
+        note(f"{counted(earlier, 'earlier visit')} not shown: add --limit 0 for all, or {onward}.")
 
 
 def sightings(

@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from resight.app import asking
+from resight.app import asking, correcting
 from resight.app.output import note, say
 from resight.configs import ResightError
 
@@ -30,6 +30,13 @@ COMMANDS: list[Callable[..., None]] = [
     asking.unsure,
     asking.sql,
     asking.export,
+    correcting.name,
+    correcting.merge,
+    correcting.split,
+    correcting.settle,
+    correcting.forget,
+    correcting.check,
+    correcting.backup,
 ]
 
 app = typer.Typer(
@@ -68,6 +75,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         context = getattr(error, "ctx", None)
         cause = " ".join(error.format_message().split()).rstrip(".")
         note(f"resight: {cause}; see `{context.command_path if context else 'resight'} --help`")
+    except OSError as error:
+        note(f"resight: {error}; check the path, its permissions and the free space")
     except typer.Abort:
         return INTERRUPTED
     return BAD_INPUT

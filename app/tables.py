@@ -11,6 +11,7 @@ from resight.memory.records import (
     Identity,
     Link,
     Moment,
+    Object,
     Relation,
     State,
     Visit,
@@ -110,6 +111,15 @@ def who(thing: Identity) -> str:
     return f"{_label(thing, f' {thing.id}')}{name}"
 
 
+def summary(found: Object) -> str:
+    in_view = format_seconds(found.time_in_view)
+    return f"{who(found)}: {counted(found.visits, 'visit')}, {in_view} in view"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def _label(thing: Identity, number: str = "") -> str:
     return f"{thing.label}{number}{' (unsure)' if thing.provisional else ''}"
 
@@ -169,13 +179,13 @@ def _detail(event: Event) -> str:
         return what if get("active") else f"no longer {what}"
     parts = _grounds(get("reason"), get("score"), get("threshold"))
     if get("correction"):
-        parts.append(get("correction"))
+        parts.append(event.detail["correction"])
     if get("previous_object_id") not in (None, event.announced_object_id):
         parts.append(f"was {get('previous_object_id')}")
     if get("runner_up"):
         parts.append(f"runner-up {get('runner_up')} at {_score(get('runner_up_score'))}")
     if get("absent_seconds"):
-        parts.append(f"away {format_seconds(get('absent_seconds'))}")
+        parts.append(f"away {format_seconds(event.detail['absent_seconds'])}")
     if event.announced_object_id != event.object_id:
         parts.append(f"announced as {event.announced_object_id}")
     return ", ".join(parts)

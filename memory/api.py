@@ -8,8 +8,8 @@ from typing import Any, TypeVar, Unpack
 from sqlalchemy import Connection
 
 from resight.configs import ResightError
-from resight.memory import evidence, listings
-from resight.memory.database import reader
+from resight.memory import corrections, evidence, forgetting, listings
+from resight.memory.database import reader, writing
 from resight.memory.events import list_events
 from resight.memory.exports import Export
 from resight.memory.filters import Filters, Scope, resolve
@@ -20,6 +20,7 @@ from resight.memory.records import (
     EVENTS,
     Box,
     Event,
+    Forgotten,
     History,
     Object,
     Sighting,
@@ -31,6 +32,7 @@ from resight.memory.records import (
 from resight.memory.scene import list_scene
 from resight.memory.sql import run_sql
 from resight.memory.times import When, parse_duration
+from resight.memory.upkeep import back_up, find_problems
 
 T = TypeVar("T")
 
@@ -151,6 +153,83 @@ class Memory:
     def export_crops(self, folder: str | Path, **scope: Unpack[Scope]) -> int:
         """Save views as JPEG files, in a folder for each object, and return how many."""
         return self._ask(lambda c: Export(c, resolve(c, {**scope})).save_crops(Path(folder)))
+
+    def name(self, which: Which, name: str | None) -> Object:
+        """Name an object, or take its name away. No two objects share a name."""
+        with writing(self.path) as connection:
+            object_id = find_object(connection, which)
+            corrections.name_object(connection, object_id, name)
+        return self.object(object_id)
+
+    def merge(self, which: Which, into: Which) -> Object:
+        """Two objects are one. Refused if they are ever in view together."""
+        with writing(self.path) as connection:
+            target = find_object(connection, into)
+            corrections.merge(connection, find_object(connection, which), target)
+        return self.object(target)
+
+    def split(
+        self,
+        which: Which,
+        sightings: Collection[int] = (),
+        *,
+        video: WhichVideo | None = None,
+        since: When | None = None,
+        until: When | None = None,
+        into: Which | None = None,
+    ) -> Object:
+        """Move some sightings, or a stretch of time, to a new object or `into` another."""
+        if bool(sightings) != (video is None and since is None and until is None):
+            raise ResightError("say what to split off: either sightings, or a video and times")
+        with writing(self.path) as connection:
+            source = find_object(connection, which)
+            target = None if into is None else find_object(connection, into)
+            if not sightings:
+                stretch = resolve(connection, {"video": video, "since": since, "until": until})
+                sightings = corrections.sightings_within(connection, source, stretch)
+            owner = corrections.split(connection, source, sightings, target)
+        return self.object(owner)
+
+    def settle(self, which: Which, same_as: Which | None = None) -> Object:
+        """An unsure object is the `same_as` another, or else new."""
+        with writing(self.path) as connection:
+            target = None if same_as is None else find_object(connection, same_as)
+            object_id = find_object(connection, which)
+            corrections.settle(connection, object_id, target)
+        return self.object(object_id)
+
+    def forget(
+        self,
+        which: Which | None = None,
+        *,
+        video: WhichVideo | None = None,
+        before: When | None = None,
+    ) -> Forgotten:
+        """Erase an object, a video, or all before a clock time, then `wipe`."""
+        with writing(self.path) as connection:
+            if which is not None and video is before is None:
+                gone = forgetting.forget_object(connection, find_object(connection, which))
+            elif video is not None and which is before is None:
+                gone = forgetting.forget_video(connection, find_video(connection, video).id)
+            elif before is not None and which is video is None:
+                gone = forgetting.forget_before(connection, before)
+            else:
+                raise ResightError("say what to forget: one of an object, a video or a date")
+            forgetting.wipe(connection)
+        return gone
+
+    def wipe(self) -> None:
+        """Rewrite the file, so that nothing deleted lingers in it."""
+        with writing(self.path) as connection:
+            forgetting.wipe(connection)
+
+    def check(self) -> list[str]:
+        """What is wrong with the file or its rows, a line each. Empty for a sound memory."""
+        return self._ask(lambda c: list(find_problems(c)))
+
+    def backup(self, destination: str | Path) -> None:
+        """Copy the memory to a new file, even while a run is writing."""
+        self._ask(lambda c: back_up(c, Path(destination).expanduser()))
 
     def _ask(self, question: Callable[[Connection], T]) -> T:
         with self._engine.connect() as connection:

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 from filelock import FileLock, Timeout
 from sqlalchemy import Connection, Engine, NullPool, create_engine, event
@@ -58,6 +59,11 @@ def writing(path: Path) -> Iterator[Connection]:
             connection.commit()
 
 
+def driver(connection: Connection) -> sqlite3.Connection:
+    """The connection underneath, for what SQLAlchemy does not offer."""
+    return cast(sqlite3.Connection, connection.connection.driver_connection)
+
+
 def _upgrade(path: Path) -> None:
     # Foreign keys stay off here, or a migration that rebuilds a table would delete its children.
     with _engine(path, "BEGIN IMMEDIATE").begin() as connection:
@@ -93,7 +99,9 @@ def _engine(path: Path, begin: str, *pragmas: str) -> Engine:
         return raw
 
     def explain(context: ExceptionContext) -> None:
-        code = getattr(context.original_exception, "sqlite_errorname", "")
+        if isinstance(error := context.original_exception, UnicodeEncodeError):
+            raise ResightError(f"{error.object!a} is not valid text; spell it in UTF-8")
+        code = getattr(error, "sqlite_errorname", "")
         if advice := _ADVICE.get("_".join(code.split("_")[:2])):
             raise ResightError(f"{path} {advice}")
 

@@ -1,7 +1,6 @@
 """One object's life, visit by visit."""
 
 from collections.abc import Iterator
-from itertools import chain
 
 from sqlalchemy import Connection, select
 
@@ -21,6 +20,7 @@ from resight.memory.timeline import (
     latest,
     order_of_moments,
     seconds_between,
+    sightings_of,
     visits_of,
 )
 from resight.memory.whereabouts import whereabouts
@@ -46,7 +46,7 @@ def read_history(connection: Connection, object_id: int, limit: int | None, skip
 def list_sightings(
     connection: Connection, object_id: int, limit: int | None, after: int | None
 ) -> Iterator[Sighting]:
-    rows = list(chain.from_iterable(visits_of(connection, [object_id])[object_id]))
+    rows = sightings_of(connection, object_id)
     if after is not None:
         sighting_ids = [row.id for row in rows]
         if after not in sighting_ids:

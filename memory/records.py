@@ -179,3 +179,12 @@ class History:
     timeline: tuple[Visit | State | Relation, ...]  # each visit, then what happened during it
     earlier_visits: int  # left out by a limit
     whereabouts: Whereabouts
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    """How many of each are gone."""
+
+    objects: int
+    sightings: int
+    videos: int

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from resight.configs.errors import ResightError, suggest
+from resight.memory.database import driver
 from resight.memory.schema import VISIT_GAP, Fixed, boxes
 
 SIGNAL_STEPS = 100_000  # of SQLite's, between looks for a Ctrl-C
@@ -84,8 +85,7 @@ def run_sql(
     connection: Connection, query: str, parameters: Sequence[Any] | Mapping[str, Any]
 ) -> Iterator[tuple[Any, ...]]:
     """Yield the column names, then each row. It uses up the connection."""
-    raw = connection.connection.driver_connection
-    assert raw is not None
+    raw = driver(connection)
     raw.execute("PRAGMA query_only = OFF")  # it forbids even temporary views
     for name, definition in VIEWS.items():
         raw.execute(f"CREATE TEMP VIEW {name} AS {definition}")
@@ -101,7 +101,7 @@ def run_sql(
             raise ResightError("the query is empty; try SELECT * FROM objects")
         yield _distinct([column[0] for column in cursor.description])
         yield from cursor
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeEncodeError) as error:
         raise _explain(error) from None
 
 
@@ -113,7 +113,7 @@ def _distinct(names: list[str]) -> tuple[str, ...]:
     )
 
 
-def _explain(error: sqlite3.Error) -> BaseException:
+def _explain(error: Exception) -> BaseException:
     message = " ".join(str(error).split())
     if message == "interrupted":
         return KeyboardInterrupt()

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, select
 from resight.memory.records import Moment
 from resight.memory.schema import VISIT_GAP, sightings, videos
 
-AnyRow = Row[Any]
+AnyRow = Row[*tuple[Any, ...]]
 Rank = tuple[float, int, float]
 Sightings = list[AnyRow]  # of one visit, in order
 
@@ -62,6 +62,11 @@ def seconds_between(earlier: Moment, later: Moment) -> float | None:
     if earlier.clock and later.clock:
         return (later.clock - earlier.clock).total_seconds()
     return None
+
+
+def sightings_of(connection: Connection, object_id: int) -> list[AnyRow]:
+    """One object's sightings, visit by visit."""
+    return [row for visit in visits_of(connection, [object_id])[object_id] for row in visit]
 
 
 def visits_of(connection: Connection, object_ids: Collection[int]) -> dict[int, list[Sightings]]:

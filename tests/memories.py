@@ -9,6 +9,7 @@ from sqlalchemy import insert, select
 from resight.memory import schema
 from resight.memory.database import writing
 from resight.memory.objects import refresh_objects
+from resight.memory.upkeep import JPEG
 
 FPS = 10
 
@@ -124,7 +125,7 @@ class Builder:
 
 
 def crop_of(sighting_id):
-    return f"<crop {sighting_id}>".encode() * 600  # longer than one of SQLite's pages
+    return JPEG + f"<crop {sighting_id}>".encode() * 600  # longer than one of SQLite's pages
 
 
 def vector_of(sighting_id):
