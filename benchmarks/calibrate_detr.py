@@ -28,7 +28,8 @@ from resight.models.query_detector import resize_shorter_side
 from resight.models.runtime import Ranges
 
 # A whole block is named in place of its first convolution, so that the shortcut shares its bytes.
-QUANTISED = re.compile(r"detr\.(backbone\.(conv1|layer\d\.\d+(\.conv[23])?)|projection)")
+QUANTISED = re.compile(r"detr\.(backbone\.(conv1|maxpool|layer\d\.\d+(\.conv[23])?)|projection)")
+HEADROOM = 1.15  # times the extremes seen: clipping costs more accuracy than coarser steps do
 
 
 def photographs() -> Iterator[Image]:
@@ -36,15 +37,16 @@ def photographs() -> Iterator[Image]:
     colour = [data.astronaut(), data.chelsea(), data.coffee(), data.rocket()]
     grey = [np.dstack([image] * 3) for image in (data.camera(), data.coins())]
     for image in [*colour, data.stereo_motorcycle()[0], *grey]:
-        yield resize_shorter_side(image, DetectorConfig().size)
+        for tiles in (1, 3):  # large things, and small ones
+            yield resize_shorter_side(np.tile(image, (tiles, tiles, 1)), DetectorConfig().size)
 
 
 def measure_ranges(network: nn.Module) -> Ranges:
-    """Return the mean over the photographs of each quantised input's extremes."""
+    """Return each quantised input's extremes over the photographs, with headroom."""
     extremes = defaultdict(list)
 
     def record(name: str, _: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        extremes[name].append([float(value) for value in inputs[0].aminmax()])
+        extremes[name] += [round(HEADROOM * float(value), 3) for value in inputs[0].aminmax()]
 
     for name, part in network.named_modules():
         if QUANTISED.fullmatch(name):
@@ -52,7 +54,7 @@ def measure_ranges(network: nn.Module) -> Ranges:
     with torch.inference_mode():
         for image in photographs():
             network(torch.from_numpy(image[None]))
-    return {name: tuple(np.mean(pairs, axis=0).round(4)) for name, pairs in extremes.items()}
+    return {name: (min(values), max(values)) for name, values in extremes.items()}
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ from resight.models.runtime import Network
 
 SCORE_FLOOR = 0.1  # weaker detections are of no use even to extend a track
 MAX_ASPECT = 2  # the input's longer side is at most this many times `size`
+ALIASING_SCALE = 0.7  # shrinking further needs averaging, which is slower than interpolating
 
 _PLACEHOLDER = "n/a"
 _COCO_IDS = 91
@@ -71,7 +72,7 @@ def resize_shorter_side(image: Image, size: int) -> Image:
     height, width = image.shape[:2]
     scale = min(size / min(height, width), MAX_ASPECT * size / max(height, width))
     shape = max(1, round(width * scale)), max(1, round(height * scale))
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    method = cv2.INTER_AREA if scale < ALIASING_SCALE else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(image, shape, interpolation=method), np.uint8)
 
 

@@ -26,7 +26,7 @@ class Blueprint:
     build: Callable[[], "nn.Module"]  # returns the module with its weights loaded
     any_size: bool = False  # one trace holds for all input shapes; if not, each is converted anew
     bfloat16: bool = False  # accuracy has been measured in bfloat16
-    int8: Ranges | None = None  # likewise in int8 with these ranges; see `quantise`
+    int8: Ranges | None = None  # likewise in int8 with these ranges; see `quantisation`
 
 
 class Network(Protocol):

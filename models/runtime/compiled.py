@@ -6,14 +6,13 @@ from functools import lru_cache
 import numpy as np
 
 from resight.configs.schema import Precision
+from resight.models.runtime import processor
 from resight.models.runtime.blueprint import Batch, Blueprint
 from resight.models.runtime.graphs import Signature, load_graph
 from resight.models.runtime.silent_openvino import ov
 
 MAX_STREAMS = 4  # samples in flight; further cores join these streams, which bounds the latency
 SHAPES_KEPT = 4  # compiled input shapes that a network holds in memory
-
-_core = ov.Core()
 
 
 class CompiledNetwork:
@@ -24,17 +23,17 @@ class CompiledNetwork:
     """
 
     def __init__(self, blueprint: Blueprint, precision: Precision) -> None:
-        native = _core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         shortcuts = precision == "auto"
-        self._bfloat16 = shortcuts and blueprint.bfloat16 and "BF16" in native
-        self._ranges = blueprint.int8 if shortcuts and _has_exact_int8() else None
+        self._bfloat16 = shortcuts and blueprint.bfloat16 and processor.has_bfloat16()
+        int8 = shortcuts and blueprint.int8 and processor.has_exact_int8()
+        self._ranges = blueprint.int8 if int8 else None
         self._blueprint = blueprint
         self._compiled = lru_cache(SHAPES_KEPT)(self._compile)
         self._compiling = threading.Lock()
 
         floats = "bfloat16" if self._bfloat16 else "float32"
         self.precision = f"int8+{floats}" if self._ranges else floats
-        self.batch_size = min(_core.get_property("CPU", "RANGE_FOR_STREAMS")[1], MAX_STREAMS)
+        self.batch_size = min(processor.usable_cores(), MAX_STREAMS)
 
     def __call__(self, *inputs: Batch) -> tuple[Batch, ...]:
         with self._compiling:
@@ -49,7 +48,7 @@ class CompiledNetwork:
         return tuple(np.concatenate([tensor.data for tensor in output]) for output in by_output)
 
     def _compile(self, signature: Signature) -> "ov.CompiledModel":
-        graph = load_graph(_core, self._blueprint, signature, self._ranges)
+        graph = load_graph(self._blueprint, signature, self._ranges)
         # With fixed shapes, whatever depends on them alone is computed once.
         graph.reshape({index: list(shape) for index, (_, shape) in enumerate(signature)})
         settings = {
@@ -57,10 +56,4 @@ class CompiledNetwork:
             "NUM_STREAMS": str(self.batch_size),
             "ENABLE_CPU_PINNING": False,  # other networks and the decoder share these cores
         }
-        return _core.compile_model(graph, "CPU", settings)
-
-
-def _has_exact_int8() -> bool:
-    """Whether the processor has VNNI. Without it, x86 sums int8 products in 16 bits and clips."""
-    features = np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
-    return bool(features.get("AVX512VNNI"))
+        return processor.core.compile_model(graph, "CPU", settings)

@@ -1,15 +1,17 @@
 """From a torch module to an OpenVINO graph, in int8 where ranges are given."""
 
 import inspect
+import sys
 import warnings
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from resight.models.runtime.blueprint import Ranges
 from resight.models.runtime.graphs import Signature
+from resight.models.runtime.quantisation import quantise
 from resight.models.runtime.silent_openvino import ov
 
 
@@ -27,41 +29,11 @@ def convert(
 
 
 def source_files(module: nn.Module) -> set[Path]:
-    """Return the files whose change would make a conversion of `module` stale."""
-    return {Path(__file__), *(Path(inspect.getfile(type(part))) for part in module.modules())}
+    """Return the files whose change would make a conversion of `module` stale.
 
-
-def quantise(module: nn.Module, ranges: Ranges) -> None:
-    """Round the input of each submodule in `ranges` to 8 bits, and the weights within it.
-
-    The module still computes in floats. OpenVINO sees the rounding and picks integer kernels.
+    They define its classes or this conversion, or a function that those files import.
     """
-    layers: set[nn.Module] = set()
-    for name, (low, high) in ranges.items():
-        part = module.get_submodule(name)
-        part.register_forward_pre_hook(_InputRounding(low, high))
-        layers.update(p for p in part.modules() if isinstance(p, nn.Conv2d | nn.Linear))
-    for layer in layers:
-        nn.utils.parametrize.register_parametrization(layer, "weight", _WeightRounding(layer))
-
-
-class _InputRounding:
-    def __init__(self, low: float, high: float) -> None:
-        # Signed ranges are symmetric, because a zero point costs time in every kernel.
-        self.levels = (-128, 127) if low < 0 else (0, 255)
-        self.step = max(-low, high) / self.levels[1]
-
-    def __call__(self, _: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        rounded = torch.fake_quantize_per_tensor_affine(inputs[0], self.step, 0, *self.levels)
-        return (rounded, *inputs[1:])
-
-
-class _WeightRounding(nn.Module):
-    def __init__(self, layer: nn.Module) -> None:
-        super().__init__()
-        peaks = layer.get_parameter("weight").detach().flatten(1).abs().amax(1)
-        self.steps = nn.Buffer(peaks.clamp(min=1e-12) / 127)
-        self.zeros = nn.Buffer(torch.zeros_like(peaks, dtype=torch.int32))
-
-    def forward(self, weight: Tensor) -> Tensor:
-        return torch.fake_quantize_per_channel_affine(weight, self.steps, self.zeros, 0, -127, 127)
+    homes = {sys.modules[code.__module__] for code in (convert, *map(type, module.modules()))}
+    functions = {f for home in homes for f in vars(home).values() if inspect.isfunction(f)}
+    files = [*(getattr(home, "__file__", "") for home in homes), *map(inspect.getfile, functions)]
+    return set(map(Path, files))

@@ -8,48 +8,54 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from resight.models.cache import cache_folder, sha256, short_hash, staged, writing_to_cache
+from resight.models.cache import (
+    cache_folder,
+    content_hash,
+    sha256,
+    short_hash,
+    staged,
+    writing_to_cache,
+)
 from resight.models.progress import working
 from resight.models.runtime.blueprint import Blueprint, Ranges
+from resight.models.runtime.processor import core
 from resight.models.runtime.silent_openvino import ov
 
 Signature = tuple[tuple[str, tuple[int, ...]], ...]  # each input's type and shape
 
 _GRAPH = "graph.xml"
-_SOURCES = "sources.json"  # the hashes of the code that the graph was traced from
+_HASHES = "hashes.json"  # of the graph's files, and of the code that it was traced from
 _MODELS = Path(__file__).parents[1]
 
 _tracing = threading.Lock()  # torch's tracer is not safe across threads
 
 
-def load_graph(
-    core: "ov.Core", blueprint: Blueprint, signature: Signature, ranges: Ranges | None
-) -> "ov.Model":
+def load_graph(blueprint: Blueprint, signature: Signature, ranges: Ranges | None) -> "ov.Model":
     """Return the network's graph, converting it if no sound and current one is in the cache."""
     inputs = [(kind, len(shape) if blueprint.any_size else shape) for kind, shape in signature]
     identity = short_hash(blueprint.key, inputs, ranges, ov.get_version())
     entry = cache_folder("graphs") / re.sub(r"\W+", "-", f"{blueprint.name}-{identity}".lower())
-    if graph := _read(core, entry):
+    if graph := _read(entry):
         return graph
     with writing_to_cache():
         entry.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(entry.with_suffix(".lock")).acquire()
     with lock, _tracing:
-        if graph := _read(core, entry):  # another process was converting it
+        if graph := _read(entry):  # another process was converting it
             return graph
         with working(f"Compiling {blueprint.name} for this processor (once)"):
             _write(entry, blueprint, signature, ranges)
         return core.read_model(entry / _GRAPH)
 
 
-def _read(core: "ov.Core", entry: Path) -> "ov.Model | None":
+def _read(entry: Path) -> "ov.Model | None":
     try:
-        sources = json.loads((entry / _SOURCES).read_bytes())
-        if all(sha256(_MODELS / file) == digest for file, digest in sources.items()):
-            return core.read_model(entry / _GRAPH)
-    except (OSError, ValueError, RuntimeError):  # absent or damaged
-        pass
-    return None
+        saved, sources = json.loads((entry / _HASHES).read_bytes())
+        sound = all(content_hash(entry / file) == digest for file, digest in saved.items())
+        current = all(sha256(_MODELS / file) == digest for file, digest in sources.items())
+    except (OSError, ValueError):  # absent or damaged
+        return None
+    return core.read_model(entry / _GRAPH) if sound and current else None
 
 
 def _write(entry: Path, blueprint: Blueprint, signature: Signature, ranges: Ranges | None) -> None:
@@ -68,5 +74,6 @@ def _write(entry: Path, blueprint: Blueprint, signature: Signature, ranges: Rang
             ov.save_model(graph, draft / _GRAPH, compress_to_fp16=False)
         except RuntimeError as error:
             raise OSError(None, "saving a network failed") from error
-        (draft / _SOURCES).write_text(json.dumps(sources))
+        saved = {file.name: sha256(file) for file in draft.iterdir()}
+        (draft / _HASHES).write_text(json.dumps([saved, sources]))
         shutil.rmtree(entry, ignore_errors=True)

@@ -12,8 +12,12 @@ from torch import nn
 from resight.configs.errors import ResightError
 from resight.configs.schema import RuntimeConfig
 from resight.models.cache import cache_folder
+from resight.models.detr.network import Detr
+from resight.models.resnet import ResNet
 from resight.models.runtime import Blueprint, choose_device, load_network
+from resight.models.runtime.conversion import source_files
 from resight.models.runtime.eager import EagerNetwork
+from resight.models.runtime.quantisation import round_balanced
 
 CPU = RuntimeConfig(device="cpu")
 IMAGES = np.random.default_rng(0).random((5, 3, 16, 24), dtype=np.float32)
@@ -108,7 +112,7 @@ def test_a_new_shape_is_converted_only_if_need_be(blueprint, any_size, conversio
     [
         ("graph.xml", "<net"),
         ("graph.bin", "cut short"),
-        ("sources.json", '{"runtime/conversion.py": "the hash of older code"}'),
+        ("hashes.json", '[{}, {"runtime/conversion.py": "the hash of older code"}]'),
     ],
 )
 def test_a_damaged_or_stale_entry_is_rebuilt(blueprint, file, content):
@@ -116,6 +120,28 @@ def test_a_damaged_or_stale_entry_is_rebuilt(blueprint, file, content):
     next(cache_folder("graphs").glob(f"*/{file}")).write_text(content)
     assert_right(load_network(blueprint, CPU))
     assert blueprint.build.calls == 2
+
+
+def test_editing_a_function_that_a_network_imports_would_make_its_graph_stale():
+    detr = Detr(ResNet(False, (1, 1, 1, 1)), 1, 1, 8, encoder=[], decoder=[])
+    watched = {file.name for file in source_files(detr)}
+    assert {"network.py", "resnet.py", "positions.py", "quantisation.py"} <= watched
+
+
+def test_rounding_errors_cancel_in_each_kernel_and_channel():
+    kernels = 30 * torch.randn(8, 64, 9, generator=torch.Generator().manual_seed(0))
+    rounded = round_balanced(kernels)
+    errors = rounded - kernels
+    assert torch.equal(rounded, rounded.round())
+    assert errors.abs().max() < 1
+    assert errors.sum(2).abs().max() < 1
+    assert errors.sum((1, 2)).abs().max() <= 0.5
+
+
+def test_int8_is_off_on_a_processor_that_would_clip_it():
+    program = "from resight.models.runtime import processor; print(processor.has_exact_int8())"
+    without_vnni = {**os.environ, "ONEDNN_MAX_CPU_ISA": "AVX2"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=without_vnni) == b"False\n"
 
 
 def test_an_absent_device_is_refused():
