@@ -1,24 +1,31 @@
 """How the camera moved between two frames, and whether the scene was cut."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from resight.models.interface import Image
 from resight.pipeline.boxes import Array
+from resight.pipeline.tracking.candidates import unit
 
-THUMBNAIL = (160, 120)  # pixels, whatever the frame's shape
-CELL = 20  # thumbnail pixels on a side of the cells that are followed and compared
+# Frames are compared as thumbnails. Lengths below are in their pixels.
+SIDE = 140  # of a square with a thumbnail's area
+CELL = 20  # the side of the patches that are compared
 MIN_TEXTURE = 2.0  # grey levels of deviation; a flatter cell says nothing
-MIN_CELLS = 6  # textured cells needed to say anything
-FIT_ERROR = 0.3  # thumbnail pixels by which a background point may miss the fitted warp
-STILL = 0.15  # thumbnail pixels; smaller movement is noise
-ALIKE = 0.7  # correlation of a cell that shows the same thing in both frames
+MIN_CELLS = 4  # textured cells, without which a frame is blank
+CORNERS = 60
+MIN_CORNERS = 8  # that must agree on a movement
+FIT_ERROR = 0.7  # by which a background corner may miss the fitted movement
+STILL = 0.15  # smaller movement is noise
+STILL_SHARE = 1 / 3  # if this many corners are still, the rest are on things that move
+MIN_SPREAD = 0.3  # share of the picture that the background's corners enclose
+ALIKE = 0.6  # correlation of two cells that show the same thing
+SAME_LAYOUT = 0.8  # correlation of the cells' brightness, above which there was no cut
 CUT_SHARE = 0.15  # a cut leaves a smaller share of the textured cells alike
-
-_GRID = (THUMBNAIL[0] // CELL, THUMBNAIL[1] // CELL)
-_POINTS = (np.indices(_GRID).T.reshape(-1, 2) * CELL + CELL // 2).astype(np.float32)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,17 +41,23 @@ class CameraMotion:
         self._previous: _Thumbnail | None = None
 
     def update(self, image: Image) -> CameraStep:
-        previous, current = self._previous, _Thumbnail(image)
+        previous = self._previous
+        current = _Thumbnail(image, previous.size if previous else _thumbnail_size(image))
         if current.textured.sum() < MIN_CELLS:
-            return CameraStep()  # dark or blank: the next picture is compared with the last one
+            return CameraStep()  # the next picture is compared with the last that showed something
         self._previous = current
         if previous is None:
             return CameraStep()
-        warp = _background_warp(previous, current)
-        if _share_alike(previous, current, None) < CUT_SHARE and (
-            warp is None or _share_alike(previous, current, warp) < CUT_SHARE
-        ):
-            return CameraStep(cut=True)
+
+        warp = _background_warp(previous, current, (0, 0))
+        if not _same_scene(previous, current, warp):  # perhaps a pan too fast to follow unaided
+            guess, _ = cv2.phaseCorrelate(previous.detail.copy(), current.detail.copy())
+            warp = _background_warp(previous, current, guess)
+            if not _same_scene(previous, current, warp):
+                if previous.layout @ current.layout < SAME_LAYOUT:
+                    self._previous = _Thumbnail(image, _thumbnail_size(image))
+                    return CameraStep(cut=True)
+                warp = None
         if warp is None and previous.scale == current.scale:
             return CameraStep()
         in_thumbnails = np.eye(2, 3) if warp is None else warp
@@ -52,41 +65,78 @@ class CameraMotion:
 
 
 class _Thumbnail:
-    """A small grey copy of a frame, with its brightness and contrast evened out."""
+    """A small grey copy of a frame, in forms that do not depend on the light."""
 
-    def __init__(self, image: Image) -> None:
-        width, height = THUMBNAIL
+    def __init__(self, image: Image, size: tuple[int, int]) -> None:
+        width, height = self.size = size
         self.scale = (image.shape[1] / width, image.shape[0] / height)
-        # Averaging a whole large frame would cost more than all the rest.
+        # Averaging all of a large frame would cost more than the rest together.
         sampled = cv2.cvtColor(cv2.resize(image, (4 * width, 4 * height)), cv2.COLOR_RGB2GRAY)
-        grey = cv2.resize(sampled, THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
-        self.detail = grey - cv2.blur(grey, (CELL // 2 + 1,) * 2)
+        grey = cv2.resize(sampled, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+        window = (CELL // 2 + 1,) * 2
+        self.layout = unit(_cell_means(grey - grey.mean())[None])[0]
+        self.detail = grey - cv2.blur(grey, window)
         self.textured = _cell_means(self.detail**2) > MIN_TEXTURE**2
-        self.even = cv2.equalizeHist(grey.astype(np.uint8))
+        self._contrast = cv2.blur(np.abs(self.detail), window)
+        self.even = cv2.convertScaleAbs(
+            self.detail / (self._contrast + MIN_TEXTURE), alpha=32, beta=128
+        )
+
+    @cached_property
+    def corners(self) -> np.ndarray:
+        mask = (self._contrast > MIN_TEXTURE).view(np.uint8)
+        found = cv2.goodFeaturesToTrack(self.even, CORNERS, 0.05, CELL / 2, mask=mask)
+        return np.empty((0, 2), np.float32) if found is None else found.reshape(-1, 2)
+
+
+def _thumbnail_size(image: Image) -> tuple[int, int]:
+    stretch = math.sqrt(image.shape[1] / image.shape[0])
+    return max(round(SIDE * stretch), CELL), max(round(SIDE / stretch), CELL)
+
+
+def _background_warp(
+    previous: _Thumbnail, current: _Thumbnail, guess: Sequence[float]
+) -> Array | None:
+    """The pan, zoom and roll that corners all over the picture agree on; None if still or unclear."""
+    before = previous.corners
+    if len(before) < MIN_CORNERS:
+        return None
+    after, _, _ = cv2.calcOpticalFlowPyrLK(
+        previous.even,
+        current.even,
+        before,
+        before + np.array(guess, np.float32),
+        winSize=(15, 15),
+        maxLevel=2,
+        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+    )
+    still = np.hypot(*(after - before).T) < STILL
+    if still.mean() > STILL_SHARE:
+        return None
+    warp, fitted = cv2.estimateAffinePartial2D(before, after, ransacReprojThreshold=FIT_ERROR)
+    if warp is None or (moved := (fitted.ravel() > 0) & ~still).sum() < MIN_CORNERS:
+        return None
+    # Things move in one part of the picture, and the background all over it.
+    least = max(MIN_SPREAD * math.prod(current.size), _spread(before[still]))
+    return np.asarray(warp, np.float64) if _spread(before[moved]) > least else None
+
+
+def _spread(points: np.ndarray) -> float:
+    return cv2.contourArea(cv2.convexHull(points)) if len(points) else 0
+
+
+def _same_scene(previous: _Thumbnail, current: _Thumbnail, warp: Array | None) -> bool:
+    before, after = previous.detail, current.detail
+    if warp is not None:
+        before = cv2.warpAffine(before, warp, current.size)
+    power_before, power_after = _cell_means(before**2), _cell_means(after**2)
+    alike = _cell_means(before * after) > ALIKE * np.sqrt(power_before * power_after)
+    telling = (power_before > MIN_TEXTURE**2) & current.textured
+    return bool((alike & telling).sum() >= CUT_SHARE * max(telling.sum(), MIN_CELLS))
 
 
 def _cell_means(picture: np.ndarray) -> np.ndarray:
-    return cv2.resize(picture, _GRID, interpolation=cv2.INTER_AREA).ravel()
-
-
-def _background_warp(previous: _Thumbnail, current: _Thumbnail) -> Array | None:
-    """The movement that most cells agree on, in thumbnail pixels; None if still or unclear."""
-    before = _POINTS[previous.textured]
-    after, found, _ = cv2.calcOpticalFlowPyrLK(
-        previous.even, current.even, before, before.copy(), winSize=(15, 15)
-    )
-    before, after = before[found.ravel() > 0], after[found.ravel() > 0]
-    if len(before) < MIN_CELLS or (np.hypot(*(after - before).T) < STILL).mean() > 1 / 3:
-        return None
-    warp, agreeing = cv2.estimateAffine2D(before, after, ransacReprojThreshold=FIT_ERROR)
-    if warp is None or agreeing.sum() < max(MIN_CELLS, len(before) / 2):
-        return None
-    return np.asarray(warp, np.float64)
-
-
-def _share_alike(previous: _Thumbnail, current: _Thumbnail, warp: Array | None) -> float:
-    before = previous.detail if warp is None else cv2.warpAffine(previous.detail, warp, THUMBNAIL)
-    power_before, power_after = _cell_means(before**2), _cell_means(current.detail**2)
-    alike = _cell_means(before * current.detail) > ALIKE * np.sqrt(power_before * power_after)
-    telling = (power_before > MIN_TEXTURE**2) & current.textured
-    return float((alike & telling).sum() / max(telling.sum(), MIN_CELLS))
+    height, width = picture.shape
+    return cv2.resize(
+        picture, (width // CELL, height // CELL), interpolation=cv2.INTER_AREA
+    ).ravel()
