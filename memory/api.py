@@ -31,6 +31,7 @@ from resight.memory.records import (
 )
 from resight.memory.scene import list_scene
 from resight.memory.sql import run_sql
+from resight.memory.timeline import BATCH
 from resight.memory.times import When, parse_duration
 from resight.memory.upkeep import back_up, find_problems
 
@@ -75,9 +76,8 @@ class Memory:
         self, *, limit: int | None = None, after: int | None = None, **scope: Unpack[Scope]
     ) -> Iterator[Unsure]:
         """The provisional objects, each with the candidates that it might be."""
-        filters: Filters = {**scope, "verdict": "unsure"}
         return self._stream(
-            lambda c: listings.list_unsure(c, resolve(c, filters), limit, after), limit
+            lambda c: listings.list_unsure(c, resolve(c, scope, Scope), limit, after), limit
         )
 
     def events(
@@ -148,11 +148,11 @@ class Memory:
     ) -> Iterator[str]:
         """Text for `writelines`, in the format mot, csv, jsonl, coco or vectors."""
         period = None if every is None else parse_duration(every)
-        return self._stream(lambda c: Export(c, resolve(c, {**scope}), period).lines(format))
+        return self._stream(lambda c: Export(c, resolve(c, scope, Scope), period).lines(format))
 
     def export_crops(self, folder: str | Path, **scope: Unpack[Scope]) -> int:
         """Save views as JPEG files, in a folder for each object, and return how many."""
-        return self._ask(lambda c: Export(c, resolve(c, {**scope})).save_crops(Path(folder)))
+        return self._ask(lambda c: Export(c, resolve(c, scope, Scope)).save_crops(Path(folder)))
 
     def name(self, which: Which, name: str | None) -> Object:
         """Name an object, or take its name away. No two objects share a name."""
@@ -244,7 +244,8 @@ class Memory:
 
         _check_counts(limit)
         rest = answers()
-        return chain(list(islice(rest, 1)), rest)  # bad input fails here, not at the first `next`
+        # Bad input fails here, not at the first `next`, and a short answer holds nothing open.
+        return chain(list(islice(rest, BATCH)), rest)
 
 
 def _check_counts(*counts: int | None) -> None:

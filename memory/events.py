@@ -1,25 +1,52 @@
 """Events, as a run announces them and as the memory lists them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Select, exists, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Select, or_, select, tuple_
 
 from resight.configs import ResightError
-from resight.memory.filters import Condition, Selection, among, equal
+from resight.memory.filters import Condition, Selection
 from resight.memory.lookup import identities
+from resight.memory.matching import first_of_few, unindexed
 from resight.memory.records import Event
 from resight.memory.schema import events, objects, relations, sightings, states, videos
-from resight.memory.timeline import BATCH, VIDEO_ORDER, clock
+from resight.memory.timeline import BATCH, VIDEO_ORDER, moment
 
 _ORDER = (*VIDEO_ORDER, events.c.time, events.c.id)
 _OTHER_OBJECTS = ("runner_up", "other_object_id")  # ids in a detail that may since have merged
 
 
-def events_by_id(connection: Connection, event_ids: Collection[int]) -> list[Event]:
-    """The events with these ids, in the order that they were announced."""
-    query = _events().where(events.c.id.in_(event_ids)).order_by(events.c.id)
-    return list(_records(connection, query))
+def events_by_id(connection: Connection, event_ids: Sequence[int]) -> list[Event]:
+    """The events with these ids, in that order."""
+    rows = connection.execute(
+        select(*events.c["id", "video_id", "frame", "time", "type", "sighting_id", "detail"])
+        .add_columns(events.c.object_id.label("announced"), sightings.c.object_id, videos.c.start)
+        .add_columns(*objects.c["label", "name"])
+        .join_from(events, videos)
+        .join(sightings, sightings.c.id == events.c.sighting_id)
+        .join(objects)
+        .where(events.c.id.in_(event_ids))
+    ).all()
+    named = [(row.detail, key) for row in rows for key in _OTHER_OBJECTS if row.detail.get(key)]
+    known = identities(connection, (detail[key] for detail, key in named))
+    for detail, key in named:
+        detail[key] = known[detail[key]].id if detail[key] in known else None
+    found = {
+        row.id: Event(
+            **vars(moment(row, row.frame, row.time)),
+            id=row.id,
+            type=row.type,
+            object_id=row.object_id,
+            announced_object_id=row.announced,
+            label=row.label,
+            name=row.name,
+            sighting_id=row.sighting_id,
+            detail=row.detail,
+        )
+        for row in rows
+    }
+    return [found[event_id] for event_id in event_ids if event_id in found]
 
 
 def list_events(
@@ -30,93 +57,59 @@ def list_events(
     after: int | None,
 ) -> Iterator[Event]:
     """Video by video, earliest first."""
-    conditions = [
-        *selection.on_videos(),
-        *selection.during(events.c.time, events.c.time),
-        *equal((events.c.type, selection.verdict)),
-        *([events.c.type.in_(types)] if types else []),
-        *_about_objects(connection, selection),
-        *_about_intervals(connection, selection),
-    ]
+    tests, sources = _about(selection)
+    kind: ColumnElement[str] = events.c.type
+    if (few := first_of_few(connection, sources)) is None:
+        tests.append(events.c.video_id == unindexed(videos.c.id))  # walk the videos in order
+    else:
+        tests += [events.c.sighting_id.in_(few), unindexed(events.c.video_id) == videos.c.id]
+        kind = unindexed(kind)
+    tests += [*selection.on_videos(), *selection.during(events.c.time, events.c.time)]
+    tests += [kind == implied for implied in _implied_types(selection)]
+    tests += [kind.in_(types)] if types else []
     if after is not None:
         last = connection.execute(
             select(*_ORDER).join_from(events, videos).where(events.c.id == after)
         ).first()
         if last is None:
             raise ResightError(f"there is no event {after} to go on from; leave out --after")
-        conditions += [tuple_(*VIDEO_ORDER) >= last[:2], tuple_(*_ORDER) > tuple(last)]
-    return _records(connection, _events().where(*conditions).order_by(*_ORDER).limit(limit))
+        tests += [tuple_(*VIDEO_ORDER) >= last[:2], tuple_(*_ORDER) > tuple(last)]
+    page = select(events.c.id).where(*tests).order_by(*_ORDER).limit(limit)
+    for batch in connection.scalars(page).partitions(BATCH):
+        yield from events_by_id(connection, batch)
 
 
-def _about_objects(connection: Connection, selection: Selection) -> list[Condition]:
-    if not selection.on_objects():
-        return []
-    own = select(sightings.c.id).join(objects).where(*selection.on_objects())
-    if selection.object_id is None:
-        return [among(connection, events.c.sighting_id, own)]
-
-    # A relation is announced once, on its subject, and is news of the other object too.
-    own = own.correlate(None)
-    subjects = select(relations.c.sighting_id).where(relations.c.other_sighting_id.in_(own))
-    aliases = select(objects.c.id).where(
-        (objects.c.id == selection.object_id) | (objects.c.successor_id == selection.object_id)
-    )
-    names_it = events.c.detail["other_object_id"].as_integer().in_(aliases.correlate(None))
-    return [
-        events.c.sighting_id.in_(own.union(subjects)),
-        events.c.sighting_id.in_(own) | names_it,
-    ]
+def _implied_types(selection: Selection) -> list[str]:
+    implied = selection.verdict, selection.state and "state", selection.relation and "relation"
+    return [kind for kind in implied if kind]
 
 
-def _about_intervals(connection: Connection, selection: Selection) -> list[Condition]:
-    """A state or relation begins or ends. For a zone, also all that befalls a thing in it."""
-    conditions = []
+def _about(selection: Selection) -> tuple[list[Condition], list[Select[Any]]]:
+    """Tests on an event, and sets of sightings that those which pass must lie on."""
+    tests: list[Condition] = []
+    sources: list[Select[Any]] = []
+    if selection.on_objects():
+        own = select(sightings.c.id).join(objects).where(*selection.on_objects())
+        is_own: Condition = own.where(sightings.c.id == events.c.sighting_id).exists()
+        if selection.object_id is not None:
+            # A relation is announced once, on its subject, and is news of the other object too.
+            subjects = select(relations.c.sighting_id).where(relations.c.other_sighting_id.in_(own))
+            own = select(own.union(subjects).subquery())
+            ids = objects.c.id, objects.c.successor_id
+            aliases = select(objects.c.id).where(or_(*(i == selection.object_id for i in ids)))
+            is_own |= events.c.detail["other_object_id"].as_integer().in_(aliases)
+            tests.append(unindexed(events.c.sighting_id).in_(own))
+        tests.append(is_own)
+        sources.append(own)
+
     for key, table in (("state", states), ("relation", relations), ("zone", states)):
         if (word := getattr(selection, key)) is None:
             continue
         holders = select(table.c.sighting_id).where(table.c[key] == word)
-        says_so = events.c.detail[key].as_string() == word
-        if key == "zone":
+        test = events.c.detail[key].as_string() == word  # it begins or ends
+        if key == "zone":  # or it befalls a thing in the zone
             meanwhile = events.c.time.between(table.c.first_time, table.c.last_time)
-            inside = holders.where(table.c.sighting_id == events.c.sighting_id, meanwhile)
-            conditions.append(or_(says_so, exists(inside)))
-        else:
-            conditions += [events.c.type == key, says_so]
-        conditions.append(among(connection, events.c.sighting_id, holders))
-    return conditions
-
-
-def _events() -> Select[Any]:
-    owner = objects.alias()
-    sighting = sightings.alias()
-    return (
-        select(events, videos.c.start, owner.c.id.label("owner_id"), owner.c.label, owner.c.name)
-        .join_from(videos, events)
-        .join(sighting, sighting.c.id == events.c.sighting_id)
-        .join(owner, owner.c.id == sighting.c.object_id)
-    )
-
-
-def _records(connection: Connection, query: Select[Any]) -> Iterator[Event]:
-    for batch in connection.execute(query).partitions(BATCH):
-        named = [
-            (row.detail, key) for row in batch for key in _OTHER_OBJECTS if row.detail.get(key)
-        ]
-        known = identities(connection, (detail[key] for detail, key in named)) if named else {}
-        for detail, key in named:
-            detail[key] = known[detail[key]].id if detail[key] in known else None
-        for row in batch:
-            yield Event(
-                video=row.video_id,
-                frame=row.frame,
-                time=row.time,
-                clock=clock(row.start, row.time),
-                id=row.id,
-                type=row.type,
-                object_id=row.owner_id,
-                announced_object_id=row.object_id,
-                label=row.label,
-                name=row.name,
-                sighting_id=row.sighting_id,
-                detail=row.detail,
-            )
+            test |= holders.where(table.c.sighting_id == events.c.sighting_id, meanwhile).exists()
+        tests.append(test)
+        sources.append(holders)
+    return tests, sources

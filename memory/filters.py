@@ -1,10 +1,11 @@
 """The filters that listings share, as conditions on objects and on their sightings."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypedDict
 
-from sqlalchemy import ColumnElement, Connection, FromClause, Select, func, literal, select
+from sqlalchemy import ColumnElement, Connection, FromClause, func, literal, select
 
 from resight.configs import ResightError
 from resight.memory.lookup import (
@@ -17,11 +18,10 @@ from resight.memory.lookup import (
     find_word,
 )
 from resight.memory.records import RELATIONS, STATES, VERDICTS
-from resight.memory.schema import objects, relations, sightings, states, videos
+from resight.memory.schema import objects, states, videos
 from resight.memory.times import ROUNDING, When, parse_time
 
 Condition = ColumnElement[bool]
-FEW = 5000  # rows; fewer matches are gathered first, more are checked for as a page fills
 
 
 class Scope(TypedDict, total=False):
@@ -71,32 +71,20 @@ class Selection:
             *([] if self.until is None else [first <= self.until + ROUNDING]),
         ]
 
-    def on_intervals(self) -> list[Condition]:
-        """Joins `sightings` to the states and relations asked for."""
-        conditions = []
-        for column, word in (("zone", self.zone), ("state", self.state)):
-            if word:
-                state = states.alias()
-                conditions += [state.c.sighting_id == sightings.c.id, state.c[column] == word]
-                conditions += self.overlaps(state)
-        if self.relation:
-            subject, other = relations.c["sighting_id", "other_sighting_id"]
-            conditions += [(subject == sightings.c.id) | (other == sightings.c.id)]
-            conditions += [relations.c.relation == self.relation, *self.overlaps(relations)]
-        return conditions
-
     def overlaps(self, table: FromClause) -> list[Condition]:
         return self.during(table.c.first_time, table.c.last_time)
 
 
-def resolve(connection: Connection, filters: Filters) -> Selection:
+def resolve(
+    connection: Connection, filters: Mapping[str, Any], allowed: type = Filters
+) -> Selection:
     def word(key: str, known: tuple[str, ...]) -> str | None:
         typed = filters.get(key)
         return None if typed is None else find_word(key, str(typed), known)
 
-    given: dict[str, Any] = {key: value for key, value in filters.items() if value is not None}
+    given = {key: value for key, value in filters.items() if value is not None}
     for key in given:
-        find_word("filter", key, Filters.__annotations__)
+        find_word("filter", key, allowed.__annotations__)
 
     object_ids = {find_object(connection, given["object"])} if "object" in given else set()
     if "name" in given:
@@ -138,13 +126,6 @@ def require_clock(connection: Connection) -> None:
 
 def equal(*pairs: tuple[ColumnElement[Any], object]) -> list[Condition]:
     return [column == value for column, value in pairs if value is not None]
-
-
-def among(connection: Connection, column: ColumnElement[Any], matches: Select[Any]) -> Condition:
-    """`column IN matches`, in the form that fills a page sooner. SQLite cannot tell which."""
-    if connection.scalar(matches.offset(FEW).limit(1)) is None:
-        return column.in_(matches.correlate(None))
-    return matches.where(matches.selected_columns[0] == column).exists()
 
 
 def _in_each_video(connection: Connection, time: float | datetime) -> ColumnElement[float]:

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from resight.configs import ResightError
 from resight.memory.evidence import describe_sightings, evidence_for
 from resight.memory.instants import find_instant
 from resight.memory.intervals import relations_of, states_of
 from resight.memory.listings import summarise
-from resight.memory.lookup import IDENTITY
+from resight.memory.lookup import identities
 from resight.memory.records import History, Relation, Sighting, State, Visit
-from resight.memory.schema import objects
 from resight.memory.timeline import (
     BATCH,
     Sightings,
@@ -38,7 +37,7 @@ def read_history(connection: Connection, object_id: int, limit: int | None, skip
     order = order_of_moments(connection, {entry.start.video for entry in timeline})
     timeline.sort(key=lambda entry: order(entry.start))  # stable, so a visit leads its contents
 
-    identity = connection.execute(select(*IDENTITY).where(objects.c.id == object_id)).one()
+    identity = identities(connection, [object_id])[object_id]
     (now,) = whereabouts(connection, [object_id], find_instant(connection, None, None))
     return History(summarise(identity, visits), tuple(timeline), first, now)
 

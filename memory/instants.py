@@ -46,6 +46,8 @@ def find_instant(connection: Connection, when: When | None, video: WhichVideo | 
     time = None if when is None or fold(str(when)) == "now" else parse_time(when)
     if isinstance(time, datetime):
         require_clock(connection)
+        if video is not None:
+            find_video(connection, video)  # a clock needs none, but a wrong one is still a mistake
         return Instant(time.timestamp())
     if time is None and video is None:
         end = func.coalesce(videos.c.start + videos.c.duration, videos.c.follows)

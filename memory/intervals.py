@@ -1,22 +1,22 @@
 """States and relations, joined up again where the tracker cut the sightings that they lie on."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Select, func, select
+from sqlalchemy import ColumnElement, Connection, Select, func, or_, select
 
 from resight.memory.lookup import identities
+from resight.memory.matching import unindexed
 from resight.memory.records import Relation, State
 from resight.memory.schema import VISIT_GAP, relations, sightings, states, videos
 from resight.memory.timeline import DATING, SPAN, AnyRow, first_moment, last_moment
 
 SLACK = 0.5  # seconds that a thing may be in view between two intervals that count as one
+TOUCHING = ("touches", "holds")
 
-SightingIds = Collection[int] | Select[Any]
 
-
-def states_of(connection: Connection, sighting_ids: SightingIds) -> list[State]:
+def states_of(connection: Connection, sighting_ids: Collection[int]) -> list[State]:
     rows = connection.execute(
         select(*states.c["state", "zone", *SPAN], *sightings.c["object_id", "video_id"], *DATING)
         .add_columns(
@@ -33,15 +33,31 @@ def states_of(connection: Connection, sighting_ids: SightingIds) -> list[State]:
     ]
 
 
-def relations_of(
-    connection: Connection, sighting_ids: SightingIds, kinds: Collection[str] = ()
-) -> list[Relation]:
+def relations_of(connection: Connection, sighting_ids: Collection[int]) -> list[Relation]:
     """The relations that these sightings are on either side of."""
-    query = relation_rows(sighting_ids)
-    if kinds:
-        # Joining '' on keeps SQLite from starting with every touch in the memory.
-        query = query.where(relations.c.relation.concat("").in_(kinds))
-    rows = connection.execute(query).all()
+    return _relations(connection, _involving(sighting_ids))
+
+
+def touches_on(connection: Connection, object_ids: Collection[int]) -> list[Relation]:
+    """Every touching or holding of these objects."""
+    own = select(sightings.c.id).where(sightings.c.object_id.in_(object_ids))
+    touching = unindexed(relations.c.relation).in_(TOUCHING)
+    return _relations(connection, relations.c.other_sighting_id.in_(own) & touching)
+
+
+def relation_rows(connection: Connection, sighting_ids: Collection[int]) -> Sequence[AnyRow]:
+    """As stored, with the objects on each side as `subject` and `target`."""
+    return connection.execute(_stored().where(_involving(sighting_ids))).all()
+
+
+def _involving(sighting_ids: Collection[int]) -> ColumnElement[bool]:
+    return or_(
+        *(side.in_(sighting_ids) for side in relations.c["sighting_id", "other_sighting_id"])
+    )
+
+
+def _relations(connection: Connection, chosen: ColumnElement[bool]) -> list[Relation]:
+    rows = connection.execute(_stored().where(chosen)).all()
     who = identities(connection, (side for row in rows for side in (row.subject, row.target)))
     return [
         Relation(
@@ -55,7 +71,7 @@ def relations_of(
     ]
 
 
-def relation_rows(sighting_ids: SightingIds) -> Select[Any]:
+def _stored() -> Select[Any]:
     subject, target = sightings.alias(), sightings.alias()
     together_from = func.max(subject.c.first_time, target.c.first_time)
     together_until = func.min(subject.c.last_time, target.c.last_time)
@@ -70,10 +86,6 @@ def relation_rows(sighting_ids: SightingIds) -> Select[Any]:
         .join_from(relations, subject, subject.c.id == relations.c.sighting_id)
         .join(target, target.c.id == relations.c.other_sighting_id)
         .join(videos, videos.c.id == subject.c.video_id)
-        .where(
-            relations.c.sighting_id.in_(sighting_ids)
-            | relations.c.other_sighting_id.in_(sighting_ids)
-        )
     )
 
 

@@ -1,15 +1,17 @@
 """Listings of videos and objects."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection, Select, func, select, tuple_
 
 from resight.memory.evidence import evidence_for
-from resight.memory.filters import Selection, among, equal
-from resight.memory.lookup import IDENTITY, LIVING, find_video
-from resight.memory.records import Object, Unsure, Video
-from resight.memory.schema import cameras, objects, sightings, videos
+from resight.memory.filters import Selection
+from resight.memory.lookup import find_video, identities
+from resight.memory.matching import matching
+from resight.memory.records import Identity, Object, Unsure, Video
+from resight.memory.schema import cameras, sightings, videos
 from resight.memory.timeline import (
     BATCH,
     VIDEO_ORDER,
@@ -42,49 +44,36 @@ def video_names(connection: Connection) -> dict[int, str]:
 def list_objects(
     connection: Connection, selection: Selection, limit: int | None, after: int | None
 ) -> Iterator[Object]:
-    query = matching(connection, selection, after).limit(limit)
-    for batch in connection.execute(query).partitions(BATCH):
-        visits = visits_of(connection, [row.id for row in batch])
-        yield from (summarise(row, visits[row.id]) for row in batch)
+    for batch in _lives(connection, matching(connection, selection, after).limit(limit)):
+        yield from (summarise(identity, visits) for identity, visits in batch)
 
 
 def list_unsure(
     connection: Connection, selection: Selection, limit: int | None, after: int | None
 ) -> Iterator[Unsure]:
-    query = matching(connection, selection, after).where(objects.c.provisional).limit(limit)
-    for batch in connection.execute(query).partitions(BATCH):
-        visits = visits_of(connection, [row.id for row in batch])
-        evidence = evidence_for(connection, [own[0][0].id for own in visits.values()])
-        for row in batch:
-            own = visits[row.id]
-            yield Unsure(**vars(summarise(row, own)), evidence=evidence[own[0][0].id])
+    query = matching(connection, replace(selection, verdict="unsure"), after).limit(limit)
+    for batch in _lives(connection, query):
+        evidence = evidence_for(connection, [visits[0][0].id for _, visits in batch])
+        for identity, visits in batch:
+            yield Unsure(**vars(summarise(identity, visits)), evidence=evidence[visits[0][0].id])
 
 
-def matching(connection: Connection, selection: Selection, after: int | None) -> Select[Any]:
-    """The living objects that pass the filters, by id."""
-    query = select(*IDENTITY).where(LIVING, objects.c.id > (after or 0), *selection.on_objects())
-    conditions = equal((sightings.c.verdict, selection.verdict)) + selection.on_intervals()
-    if in_videos := selection.on_videos():
-        conditions += [videos.c.id == sightings.c.video_id, *in_videos]
-        conditions += selection.overlaps(sightings)
-    if conditions:
-        owners = select(sightings.c.object_id).where(*conditions)
-        query = query.where(among(connection, objects.c.id, owners))
-    return query.order_by(objects.c.id)
-
-
-def summarise(identity: Sequence[Any], visits: list[Sightings]) -> Object:
-    object_id, label, name, provisional = identity
+def summarise(identity: Identity, visits: list[Sightings]) -> Object:
     return Object(
-        object_id,
-        label,
-        name,
-        provisional,
+        **vars(identity),
         visits=len(visits),
         time_in_view=round(sum(visit[-1].last_time - visit[0].first_time for visit in visits), 3),
         first_seen=first_moment(visits[0][0]),
         last_seen=last_moment(latest([visit[-1] for visit in visits])),
     )
+
+
+def _lives(
+    connection: Connection, object_ids: Select[Any]
+) -> Iterator[list[tuple[Identity, list[Sightings]]]]:
+    for batch in connection.scalars(object_ids).partitions(BATCH):
+        known, visits = identities(connection, batch), visits_of(connection, batch)
+        yield [(known[object_id], visits[object_id]) for object_id in batch]
 
 
 def _videos() -> Select[Any]:

@@ -17,7 +17,6 @@ Which = int | str  # an object's id or name
 WhichVideo = int | str | Path  # a video's id, path or file name
 
 LIVING = objects.c.successor_id.is_(None) & ~objects.c.forgotten
-IDENTITY = objects.c["id", "label", "name", "provisional"]
 MOST_CHOICES = 30  # listed in a message
 
 _ID = re.compile(r"#?([0-9]{1,18})")
@@ -73,7 +72,7 @@ def identities(connection: Connection, object_ids: Iterable[int]) -> dict[int, I
     """Who each id now leads to. Ids that lead to no living object are left out."""
     asked = objects.alias()
     rows = connection.execute(
-        select(asked.c.id, *IDENTITY)
+        select(asked.c.id, *objects.c["id", "label", "name", "provisional"])
         .join_from(asked, objects, objects.c.id == func.coalesce(asked.c.successor_id, asked.c.id))
         .where(asked.c.id.in_(set(object_ids)), LIVING)
     )

@@ -126,7 +126,7 @@ sightings = _table(
     Column("label", Text, nullable=False),
     *_interval(),
     # The verdict as it now stands, which is that of the sighting's visit, and its evidence.
-    Column("verdict", Text, nullable=False, index=True),
+    Column("verdict", Text, nullable=False),
     Column("reason", Text),  # looks, continuity, place or correction; null: nothing matched
     Column("score", Float),  # of the match, or of the best candidate that fell short
     Column("threshold", Float),
@@ -137,6 +137,7 @@ sightings = _table(
     Column("decided_time", Float, nullable=False),
     Index("ix_sightings_object", "object_id", "video_id", "first_time"),
     Index("ix_sightings_video", "video_id", "first_time", "last_time", "object_id"),
+    Index("ix_sightings_verdict", "verdict", "object_id"),
 )
 
 boxes = Table(
@@ -171,9 +172,11 @@ views = _table(
 states = _table(
     "states",
     _owner("sighting_id", "sightings", index=True),
-    Column("state", Text, nullable=False, index=True),  # still, moving, held or in_zone
-    Column("zone", Text, index=True),
+    Column("state", Text, nullable=False),  # still, moving, held or in_zone
+    Column("zone", Text),
     *_interval(),
+    Index("ix_states_state", "state", "sighting_id"),
+    Index("ix_states_zone", "zone", "sighting_id"),
 )
 
 relations = _table(

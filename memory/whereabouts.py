@@ -15,13 +15,11 @@ from sqlalchemy import (
 from resight.memory.evidence import BOX, as_box
 from resight.memory.filters import Condition
 from resight.memory.instants import Instant, in_view_at
-from resight.memory.intervals import relation_rows, relations_of
+from resight.memory.intervals import relation_rows, touches_on
 from resight.memory.lookup import identities
 from resight.memory.records import Link, Moment, Relation, Whereabouts
 from resight.memory.schema import boxes, objects, sightings, states, unscaled, videos
 from resight.memory.timeline import AnyRow, moment, order_of_moments
-
-TOUCHING = ("touches", "holds")
 
 
 def whereabouts(
@@ -37,7 +35,7 @@ def whereabouts(
         if _covers(row, seen[row.object_id]):
             own_states[row.object_id].append(row)
 
-    related = connection.execute(relation_rows(sighting_ids)).all()
+    related = relation_rows(connection, sighting_ids)
     sides = [side for row in related for side in (row.subject, row.target)]
     who = identities(connection, [*object_ids, *sides])
     links = defaultdict(list)
@@ -107,14 +105,13 @@ def _frame_at(time: ColumnElement[float]) -> ColumnElement[int]:
 
 
 def _last_touches(connection: Connection, seen: dict[int, Moment]) -> dict[int, Relation]:
-    own = select(sightings.c.id).where(sightings.c.object_id.in_(seen))
-    touches = relations_of(connection, own, TOUCHING)
+    touches = touches_on(connection, list(seen))
     video_ids = {touch.start.video for touch in touches} | {last.video for last in seen.values()}
     order = order_of_moments(connection, video_ids)
     known = []
     for touch in touches:
-        last = seen.get(touch.target.id)
-        if last and order(touch.start) <= order(last):
+        last = seen[touch.target.id]
+        if order(touch.start) <= order(last):
             unfinished = touch.end.video == last.video and touch.end.frame > last.frame
             known.append(replace(touch, end=last) if unfinished else touch)
     return {touch.target.id: touch for touch in sorted(known, key=lambda touch: order(touch.end))}

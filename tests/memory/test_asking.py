@@ -6,7 +6,7 @@ from memories import building, crop_of
 from sqlalchemy import insert, update
 
 from resight.configs import ResightError
-from resight.memory import Memory, filters, schema, to_json
+from resight.memory import Memory, matching, schema, to_json
 from resight.memory.events import events_by_id
 from resight.memory.objects import merge_objects, refresh_objects
 
@@ -18,7 +18,7 @@ def ids(records):
 @pytest.fixture(params=["few matches", "many matches"])
 def either_plan(request, monkeypatch):
     if request.param == "many matches":
-        monkeypatch.setattr(filters, "FEW", 0)
+        monkeypatch.setattr(matching, "FEW", 0)
 
 
 def test_files_run_out_of_order_go_by_the_clock(memory):
@@ -108,6 +108,7 @@ def test_filters_on_events(memory, either_plan, asked, expected):
         (lambda m: m.history("cup"), "fits objects 1, 4"),
         (lambda m: m.history("9" * 30), "there is no object"),
         (lambda m: m.at("5:00", "monday"), "ends at 1:40.0"),
+        (lambda m: m.export("csv", zone="sink"), "no filter 'zone'"),
         (lambda m: m.crop(99), "no view 99"),
     ],
 )

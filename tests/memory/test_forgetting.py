@@ -84,7 +84,7 @@ def test_forgetting_before_a_time_cuts_what_runs_across_it(memory, caplog):
 
 def test_a_reader_that_holds_the_bytes_in_place_is_reported(memory, monkeypatch):
     monkeypatch.setattr(database, "BUSY_TIMEOUT", 0.01)
-    half_read = memory.events()
+    half_read = memory.export("csv")
     with pytest.raises(ResightError, match="not yet wiped"):
         memory.forget(2)
     assert list(half_read)

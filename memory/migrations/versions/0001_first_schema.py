@@ -126,7 +126,7 @@ def upgrade() -> None:
     op.create_index(
         "ix_sightings_object", "sightings", ["object_id", "video_id", "first_time"], unique=False
     )
-    op.create_index(op.f("ix_sightings_verdict"), "sightings", ["verdict"], unique=False)
+    op.create_index("ix_sightings_verdict", "sightings", ["verdict", "object_id"], unique=False)
     op.create_index(
         "ix_sightings_video",
         "sightings",
@@ -203,8 +203,8 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_states_sighting_id"), "states", ["sighting_id"], unique=False)
-    op.create_index(op.f("ix_states_state"), "states", ["state"], unique=False)
-    op.create_index(op.f("ix_states_zone"), "states", ["zone"], unique=False)
+    op.create_index("ix_states_state", "states", ["state", "sighting_id"], unique=False)
+    op.create_index("ix_states_zone", "states", ["zone", "sighting_id"], unique=False)
     op.create_table(
         "views",
         sa.Column("id", sa.Integer(), nullable=False),
