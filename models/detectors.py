@@ -1,21 +1,63 @@
 """Choosing a detector's architecture from its weights."""
 
+from collections.abc import Mapping
+from importlib.util import find_spec
+from itertools import product
+from pathlib import Path
+from typing import Any
+
 from resight.configs.errors import ResightError
 from resight.configs.schema import DetectorConfig, RuntimeConfig
 from resight.models import weights
+from resight.models.deformable import detector as deformable
 from resight.models.detr import detector as detr
 from resight.models.interface import Detector
+
+# transformers 4 can save Deformable DETR's refining variants only in its older format.
+TENSOR_FILES = (weights.TENSORS, "pytorch_model.bin")
 
 
 def load_detector(config: DetectorConfig, runtime: RuntimeConfig) -> Detector:
     """Load the detector whose weights `config` names, downloading them if need be."""
-    path = weights.find(config.weights)
+    path = _find(config.weights)
     if not path.is_dir():
         raise ResightError(
             f"{path} is one file: set detector.weights to the folder that holds "
             f"{weights.CONFIG} and {weights.TENSORS}"
         )
-    model_type = weights.read_config(path).get("model_type")
-    if model_type == "detr":
+    file = next(path / name for name in TENSOR_FILES if (path / name).is_file())
+    settings = weights.read_config(path)
+    model_type = settings.get("model_type")
+    if model_type == "detr" and file.name == weights.TENSORS and _follows_the_paper(settings):
         return detr.load(path, config, runtime)
-    raise ResightError(f"{path} holds a model of type {model_type}: name a detector's weights")
+    if model_type == "deformable_detr" and _follows_the_paper(settings):
+        return deformable.load(file, config, runtime)
+    if not find_spec("transformers"):
+        raise ResightError(
+            f"{path} holds a model of type {model_type} that only transformers can load: "
+            "pip install 'resight[transformers]'"
+        )
+    from resight.models.adapter import AdaptedDetector
+
+    return AdaptedDetector(file, config, runtime)
+
+
+def _find(name: str) -> Path:
+    """Accept either file of tensors, and prefer one that is here to a download."""
+    errors = []
+    for look, tensors in product((weights.locate, weights.find), TENSOR_FILES):
+        try:
+            if path := look(name, (weights.CONFIG, tensors)):
+                return path
+        except weights.MissingWeights as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _follows_the_paper(config: Mapping[str, Any]) -> bool:
+    """Whether a config.json keeps to the ResNet, sine positions and ReLU that are built here."""
+    return (
+        "resnet" in str(config.get("backbone_config") or config.get("backbone") or "resnet")
+        and config.get("position_embedding_type", "sine") == "sine"
+        and config.get("activation_function", "relu") == "relu"
+    )

@@ -1,0 +1,35 @@
+"""Deformable DETR as a detector. With a warm cache this needs no torch."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from resight.configs.schema import DetectorConfig, RuntimeConfig
+from resight.models import weights
+from resight.models.cache import content_hash, short_hash
+from resight.models.query_detector import QueryDetector
+from resight.models.runtime import Blueprint, load_network
+
+if TYPE_CHECKING:
+    from torch import nn
+
+MIN_SCORE = 0.5  # a sigmoid trained by focal loss is far less confident than DETR's softmax
+
+
+def load(file: Path, config: DetectorConfig, runtime: RuntimeConfig) -> QueryDetector:
+    """`file` holds the tensors, beside their config.json."""
+
+    def build() -> "nn.Module":
+        from resight.models.deformable.checkpoint import load_deformable
+        from resight.models.deformable.network import DeformableOnPixels
+
+        return DeformableOnPixels(load_deformable(file))
+
+    key = short_hash(content_hash(file.parent / weights.CONFIG), content_hash(file))
+    blueprint = Blueprint("Deformable DETR", key, build, any_size=True, bfloat16=True)
+    return QueryDetector(
+        load_network(blueprint, runtime),
+        weights.read_labels(file.parent),
+        config.size,
+        query_space=f"deformable-{key}-{config.size}",
+        min_score=config.min_score or MIN_SCORE,
+    )
