@@ -9,6 +9,7 @@ from typing import Any
 from resight.configs.errors import ResightError
 from resight.configs.schema import DetectorConfig, RuntimeConfig
 from resight.models import weights
+from resight.models.blazepalm import detector as blazepalm
 from resight.models.deformable import detector as deformable
 from resight.models.detr import detector as detr
 from resight.models.interface import Detector
@@ -19,6 +20,8 @@ TENSOR_FILES = (weights.TENSORS, "pytorch_model.bin")
 
 def load_detector(config: DetectorConfig, runtime: RuntimeConfig) -> Detector:
     """Load the detector whose weights `config` names, downloading them if need be."""
+    if palms := blazepalm.find_weights(config.weights):
+        return blazepalm.PalmDetector(palms, config, runtime)
     path = _find(config.weights)
     if not path.is_dir():
         raise ResightError(
