@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from resight.app import asking, correcting
+from resight.app import asking, correcting, running
 from resight.app.output import note, say
 from resight.configs import ResightError
 
@@ -21,6 +21,8 @@ BAD_INPUT = 2  # exit statuses
 INTERRUPTED = 130
 
 COMMANDS: list[Callable[..., None]] = [
+    running.run,
+    running.track,
     asking.videos,
     asking.objects,
     asking.history,

@@ -43,3 +43,10 @@ Verdict = Annotated[str | None, Option(help="new, seen_before or unsure.")]
 Zone = Annotated[str | None, Option(help="A zone of the config.")]
 State = Annotated[str | None, Option(help="still, moving, held or in_zone.")]
 Relation = Annotated[str | None, Option(help="touches, holds, on, inside or near.")]
+
+ConfigName = Annotated[
+    str, Option("--config", "-c", metavar="PRESET|FILE.yaml", help="A preset or a YAML file.")
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one key of the config.")
+]

@@ -1,0 +1,62 @@
+"""A video that the caller feeds a frame at a time."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from resight.configs import ResightError
+from resight.memory.records import Event
+from resight.models.interface import Detections, Image
+from resight.pipeline.frame import Frame
+from resight.pipeline.recording import Recording, Result
+from resight.pipeline.sources.source import check_size
+
+
+class Feed:
+    """Made by `Pipeline.feed`."""
+
+    def __init__(
+        self,
+        begin: Callable[[Image, Detections | None], Recording],
+        detect: Callable[[Image], Sequence[Detections]],
+    ) -> None:
+        self.last_events: list[Event] = []  # those that the end of the video brought
+        self._begin = begin
+        self._detect = detect
+        self._recording: Recording | None = None
+        self._previous: Frame | None = None
+        self._labels: tuple[str, ...] | None = None  # of the caller's detections
+        self._sound = True  # False while a step is half done
+
+    def step(self, image: Image, time: float, detections: Detections | None = None) -> Result:
+        """Take an RGB frame at `time` seconds, with the caller's own detections if given."""
+        frame = Frame(self._previous.number + 1 if self._previous else 1, float(time), image)
+        self._check(frame, detections)
+        found = self._detect(image) if detections is None else [detections]
+        self._recording = self._recording or self._begin(image, detections)
+        self._sound = False
+        result = self._recording.add(frame, found)
+        self._sound, self._previous = True, frame
+        return result
+
+    def close(self) -> None:
+        if self._recording and self._sound:
+            self._sound = False
+            self.last_events = self._recording.finish().events
+
+    def _check(self, frame: Frame, detections: Detections | None) -> None:
+        image, previous = frame.image, self._previous
+        if not self._sound:
+            raise ResightError("this feed has ended; start another")
+        if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,):
+            raise ResightError("a frame must be a uint8 array of shape (height, width, 3), in RGB")
+        check_size("a frame", image.shape[1], image.shape[0])
+        if previous and image.shape != previous.image.shape:
+            raise ResightError(f"a frame's shape is {image.shape}; resize it to that of the first")
+        if not 0 <= frame.time < math.inf or (previous and frame.time <= previous.time):
+            raise ResightError(f"a frame's time is {frame.time}; give rising seconds from 0 on")
+        labels = None if detections is None else detections.labels
+        if previous and labels != self._labels:
+            raise ResightError("give detections with the same labels for every frame, or for none")
+        self._labels = labels

@@ -1,0 +1,64 @@
+"""Events: arrivals and departures by visit, and revisions."""
+
+from typing import Any
+
+from resight.memory.recorder import Recorder
+from resight.memory.schema import VISIT_GAP
+from resight.pipeline.identity.known import Known, Sighting
+from resight.pipeline.identity.verdicts import Verdict
+
+VERDICT_DELAY = 2.0  # seconds within which a sighting has its first verdict
+
+
+class Announcer:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._now = (0, 0.0)  # frame and time
+        self._visiting: dict[int, Known] = {}
+
+    def advance(self, frame: int, time: float, patience: float = VERDICT_DELAY) -> None:
+        """Announce those who have left, once no waiting sighting can prove to be them."""
+        self._now = frame, time
+        for known in list(self._visiting.values()):
+            last = known.sightings[-1]
+            if not last.live and time - last.last.time > VISIT_GAP + patience:
+                self._left(known, last)
+
+    def placed(self, sighting: Sighting, known: Known, verdict: Verdict) -> None:
+        before = known.before(sighting)
+        if sighting.opens_visit(before):
+            if before:
+                self._left(known, before)
+            absent = before and self._recorder.seconds_since(
+                before.video_id, before.last.time, sighting.first.time
+            )
+            rival = verdict.others[0] if verdict.others else None
+            self._announce(
+                known.verdict,
+                known,
+                sighting,
+                (sighting.first.box.frame, sighting.first.time),
+                **verdict.grounds(),
+                runner_up=rival and rival.known.id,
+                runner_up_score=rival and round(rival.score, 3),
+                absent_seconds=absent and round(absent, 3),
+            )
+        self._visiting[known.id] = known
+
+    def revised(self, sighting: Sighting, was: Known, known: Known, verdict: Verdict) -> None:
+        """Say that `sighting` now belongs to `known`, or that `known` is no longer in doubt."""
+        detail = {"previous_object_id": was.id, "verdict": known.verdict, **verdict.grounds()}
+        self._announce("revised", known, sighting, self._now, **detail)
+
+    def merged(self, source: Known, target: Known) -> None:
+        if self._visiting.pop(source.id, None):
+            self._visiting[target.id] = target
+
+    def _left(self, known: Known, last: Sighting) -> None:
+        if self._visiting.pop(known.id, None) and last.video_id == self._recorder.video_id:
+            self._announce("left", known, last, (last.last.box.frame, last.last.time))
+
+    def _announce(
+        self, kind: str, known: Known, sighting: Sighting, at: tuple[int, float], **detail: Any
+    ) -> None:
+        self._recorder.announce(kind, known.id, sighting.id, *at, label=sighting.label, **detail)

@@ -1,0 +1,114 @@
+"""Sightings and objects as a run holds them while it decides."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from resight.memory.schema import VISIT_GAP
+from resight.pipeline.identity.looks import Looks
+from resight.pipeline.scene import Place
+from resight.pipeline.updates import Box, View
+
+MOST_SIGHTINGS = 64  # of one object, the latest; older ones stay in the memory alone
+
+
+@dataclass(eq=False)
+class Sighting:
+    video_id: int
+    label: str
+    first: Place
+    last: Place
+    id: int = 0  # 0 until its first verdict
+    owner: Known | None = None
+    hold: float = 0  # the score that it has its owner by
+    firm: bool = True
+    live: bool = False
+    looks: Looks | None = None
+    follows: Sighting | None = None  # the one that ended in doubt where this one starts
+    lead_in: list[tuple[int, float]] = field(default_factory=list)  # frames just before, with times
+    unwritten: list[Box | View] = field(default_factory=list)
+
+    @property
+    def duration(self) -> float:
+        return self.last.time - self.first.time
+
+    @property
+    def founds(self) -> bool:
+        """Is it the first sighting of an object that this video brought?"""
+        return bool(self.owner and self.owner.born_in and self.owner.sightings[0] is self)
+
+    def overlaps(self, other: Sighting) -> bool:
+        """Were both in view at once? Two live ones count, since both may go on."""
+        return self.video_id == other.video_id and (
+            (self.live and other.live)
+            or (self.first.time <= other.last.time and other.first.time <= self.last.time)
+        )
+
+    def opens_visit(self, previous: Sighting | None) -> bool:
+        return (
+            previous is None
+            or previous.video_id != self.video_id
+            or self.first.time - previous.last.time > VISIT_GAP
+        )
+
+
+@dataclass(eq=False)
+class Known:
+    """An object."""
+
+    id: int
+    provisional: bool
+    born_in: int | None  # the video being run, if that brought it
+    sightings: list[Sighting] = field(default_factory=list)  # oldest first
+    returned: bool = False
+    whole: bool = True  # none of its sightings has been let go
+    _looks: dict[str, Looks | None] = field(default_factory=dict)
+
+    @property
+    def verdict(self) -> str:
+        """Of its latest visit."""
+        return "seen_before" if self.returned else "unsure" if self.provisional else "new"
+
+    def looks(self, space: str, without: Collection[Sighting] = ()) -> Looks | None:
+        if any(sighting.owner is self for sighting in without):
+            return looks_of((s for s in self.sightings if s not in without), space)
+        if space not in self._looks:
+            self._looks[space] = looks_of(self.sightings, space)
+        return self._looks[space]
+
+    def before(self, sighting: Sighting) -> Sighting | None:
+        """Its last sighting before that one."""
+        for own in reversed(self.sightings):
+            if own.video_id != sighting.video_id or own.last.time < sighting.first.time:
+                return own
+        return None
+
+    def beside(self, sighting: Sighting) -> list[Sighting]:
+        """Its sightings that were in view together with that one."""
+        return [own for own in self.sightings if own is not sighting and own.overlaps(sighting)]
+
+    def take(self, sightings: Iterable[Sighting]) -> None:
+        for sighting in sightings:
+            sighting.owner = self
+            self.sightings.append(sighting)
+        self.sightings.sort(key=lambda sighting: (sighting.video_id, sighting.first.time))
+        self.changed()
+
+    def release(self, sighting: Sighting) -> None:
+        self.sightings.remove(sighting)
+        self.changed()
+
+    def changed(self) -> None:
+        self._looks.clear()
+        returned = any(after.opens_visit(before) for before, after in pairwise(self.sightings))
+        self.returned = returned or (self.returned and not self.whole)
+        if len(self.sightings) > MOST_SIGHTINGS:
+            del self.sightings[:-MOST_SIGHTINGS]
+            self.whole = False
+
+
+def looks_of(sightings: Iterable[Sighting], space: str) -> Looks | None:
+    parts = [s.looks for s in sightings if s.looks and s.looks.space == space]
+    return Looks.pooled(parts) if parts else None

@@ -1,0 +1,145 @@
+"""Carrying out verdicts, alike in the gallery and in the memory."""
+
+from typing import Any
+
+from resight.memory.objects import merge_objects
+from resight.memory.recorder import Recorder
+from resight.memory.schema import objects, sightings, views
+from resight.pipeline.identity.announcer import Announcer
+from resight.pipeline.identity.gallery import Gallery
+from resight.pipeline.identity.known import Known, Sighting
+from resight.pipeline.identity.verdicts import THRESHOLD, Verdict
+from resight.pipeline.updates import Box, View
+
+FIRM = 0.4
+CANDIDATES = 5  # kept with each verdict
+
+
+class Ledger:
+    def __init__(self, recorder: Recorder, gallery: Gallery, announcer: Announcer) -> None:
+        self._recorder = recorder
+        self._gallery = gallery
+        self._announcer = announcer
+
+    def write(self, sighting: Sighting, part: Box | View) -> None:
+        """Store a box or a view, or hold it until its sighting has a verdict."""
+        recorder = self._recorder
+        if not sighting.id:
+            sighting.unwritten.append(part)
+        elif isinstance(part, Box):
+            left, top, right, bottom = part.edges.tolist()
+            recorder.add_box(
+                sighting.id,
+                sighting.label,
+                frame=part.frame,
+                time=part.time,
+                left=left,
+                top=top,
+                right=right,
+                bottom=bottom,
+                score=part.score,
+                carried=part.carried,
+                keypoints=part.keypoints,
+            )
+        else:
+            recorder.add(
+                views,
+                sighting_id=sighting.id,
+                frame=part.frame,
+                time=part.time,
+                quality=part.quality,
+                crop=part.crop,
+                space_id=recorder.space_id(part.space),
+                vector=part.vector,
+                query_space_id=part.query_space and recorder.space_id(part.query_space),
+                query=part.query,
+            )
+
+    def trim(self, sighting: Sighting) -> None:
+        """Take back the boxes after a sighting's last."""
+        last = sighting.last.box
+        sighting.unwritten = [part for part in sighting.unwritten if part.frame <= last.frame]
+        if sighting.id:
+            self._recorder.trim(sighting.id, last.frame, last.time)
+
+    def place(self, sighting: Sighting, verdict: Verdict) -> None:
+        """Give a sighting to the object that the verdict names, or to one of its own."""
+        was = sighting.owner
+        if was and was.sightings == [sighting]:
+            self.revise(was, verdict)
+            return
+        known = verdict.match.known if verdict.match else self._create(sighting, verdict)
+        sighting.hold = verdict.match.score if verdict.match else THRESHOLD
+        sighting.firm = not verdict.match or verdict.match.looks >= FIRM
+        self._recorder.touch(known.id)
+        if known is was:
+            self._recorder.change(sightings, sighting.id, **_evidence(verdict))
+            return
+
+        known.take([sighting])
+        self._gallery.note(known)
+        if was:
+            was.release(sighting)
+            self._recorder.touch(was.id)
+            self._recorder.change(sightings, sighting.id, object_id=known.id, **_evidence(verdict))
+            self._announcer.revised(sighting, was, known, verdict)
+        else:
+            self._insert(sighting, known, verdict)
+        self._announcer.placed(sighting, known, verdict)
+
+    def revise(self, known: Known, verdict: Verdict) -> None:
+        """Merge an object with its match, or take a provisional one for new if none is left."""
+        founder = known.sightings[0]
+        self._recorder.change(sightings, founder.id, **_evidence(verdict))
+        if verdict.match:
+            target, source = sorted([known, verdict.match.known], key=_seniority)
+            source.sightings[0].hold = verdict.match.score
+            self._merge(source, target)
+            self._announcer.revised(source.sightings[0], source, target, verdict)
+        elif known.provisional and not verdict.unsure:
+            known.provisional = False
+            self._recorder.change(objects, known.id, provisional=False)
+            self._recorder.touch(known.id)
+            self._announcer.revised(founder, known, known, verdict)
+
+    def _merge(self, source: Known, target: Known) -> None:
+        merge_objects(self._recorder.connection, source.id, target.id)
+        self._recorder.touch(target.id)
+        target.take(source.sightings)
+        self._gallery.drop(source)
+        self._gallery.note(target)
+        self._announcer.merged(source, target)
+
+    def _create(self, sighting: Sighting, verdict: Verdict) -> Known:
+        object_id = self._recorder.add(objects, label=sighting.label, provisional=verdict.unsure)
+        return Known(object_id, verdict.unsure, born_in=sighting.video_id)
+
+    def _insert(self, sighting: Sighting, known: Known, verdict: Verdict) -> None:
+        first, last = sighting.first.box, sighting.last.box
+        sighting.id = self._recorder.add(
+            sightings,
+            video_id=sighting.video_id,
+            object_id=known.id,
+            label=sighting.label,
+            first_frame=first.frame,
+            last_frame=last.frame,
+            first_time=first.time,
+            last_time=last.time,
+            verdict=known.verdict,
+            first_verdict=known.verdict,
+            first_object_id=known.id,
+            decided_time=last.time,
+            **_evidence(verdict),
+        )
+        for part in sighting.unwritten:
+            self.write(sighting, part)
+        sighting.unwritten.clear()
+
+
+def _seniority(known: Known) -> tuple[bool, int]:
+    return known.born_in is not None, known.id
+
+
+def _evidence(verdict: Verdict) -> dict[str, Any]:
+    others = [[match.known.id, round(match.score, 3)] for match in verdict.others[:CANDIDATES]]
+    return {**verdict.grounds(), "candidates": others}

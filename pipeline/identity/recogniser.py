@@ -1,0 +1,133 @@
+"""Following one video's updates: when to decide, and what to decide again."""
+
+from collections import deque
+
+import numpy as np
+
+from resight.memory.index import VectorIndex
+from resight.memory.recorder import Recorder
+from resight.pipeline.identity.announcer import Announcer
+from resight.pipeline.identity.evidence import strain
+from resight.pipeline.identity.gallery import Gallery
+from resight.pipeline.identity.judge import Judge, is_due
+from resight.pipeline.identity.known import Sighting
+from resight.pipeline.identity.ledger import Ledger
+from resight.pipeline.identity.looks import Looks
+from resight.pipeline.scene import Scene
+from resight.pipeline.updates import (
+    Step,
+    TrackEnded,
+    TrackExtended,
+    TrackStarted,
+    View,
+    ViewGained,
+)
+
+SETTLING = 10.0  # seconds after its end that a sighting is looked at for the last time
+LONGEST_BRIDGE = 2.0  # seconds between two sightings of an object that its box is carried through
+BRIDGE_STRAIN = 2.0
+REVIEW = True
+
+
+class Recogniser:
+    """Turns one video's updates into verdicts, and writes both to the memory."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.scene = Scene(recorder.camera_id)
+        self.live: dict[int, Sighting] = {}  # by track
+        self._settling: dict[int, Sighting] = {}
+        self._moments: deque[tuple[int, float]] = deque()
+        self._video_id = recorder.video_id
+        self._gallery = Gallery(recorder.connection, VectorIndex(recorder.connection))
+        self._announcer = Announcer(recorder)
+        self._ledger = Ledger(recorder, self._gallery, self._announcer)
+        self._judge = Judge(self._gallery, self._ledger)
+
+    def apply(self, step: Step) -> None:
+        self.scene.advance(step)
+        self._announcer.advance(step.frame, step.time)
+        informed, ended = self._take(step)
+
+        in_view = self.live.values()
+        for sighting in ended:
+            self._judge.decide([sighting], in_view)
+        overdue = any(s.looks and not s.owner and is_due(s) for s in in_view)
+        if overdue or any(s.live for s in informed):
+            self._judge.decide(list(in_view), in_view)
+        for sighting in [*ended, *informed]:
+            if sighting.owner and len(sighting.owner.sightings) > 1:
+                self._judge.join(sighting.owner, in_view)
+
+        self._settle(before=step.time - SETTLING)
+        self._moments.append((step.frame, step.time))
+        while step.time - self._moments[0][1] > 2 * LONGEST_BRIDGE:
+            self._moments.popleft()
+
+    def finish(self) -> None:
+        """Look again at each object, now that all the evidence is in."""
+        for known in self._gallery.lately():
+            self._judge.join(known, ())
+        self._settle(before=np.inf)
+        self._announcer.advance(*self._moments[-1], patience=0)
+
+    def _take(self, step: Step) -> tuple[list[Sighting], list[Sighting]]:
+        """Apply the updates, and return the sightings that gained a view and those that ended."""
+        informed, ended = [], []
+        for update in step.updates:
+            match update:
+                case TrackStarted(track, box, label, follows):
+                    place = self.scene.place(box)
+                    sighting = self.live[track] = Sighting(self._video_id, label, place, place)
+                    sighting.live, sighting.lead_in = True, list(self._moments)
+                    if follows:
+                        sighting.follows = self.live.get(follows) or self._settling.get(follows)
+                    self._ledger.write(sighting, box)
+                case TrackExtended(track, box, label):
+                    sighting = self.live[track]
+                    sighting.last, sighting.label = self.scene.place(box), label
+                    self._ledger.write(sighting, box)
+                case ViewGained(track, view):
+                    informed.append(self.live[track])
+                    self._add_view(self.live[track], view)
+                case TrackEnded(track, last):
+                    sighting = self._settling[track] = self.live.pop(track)
+                    if last.frame < sighting.last.box.frame:
+                        sighting.last = self.scene.place(last)
+                        self._ledger.trim(sighting)
+                    sighting.live = False
+                    ended.append(sighting)
+        return informed, ended
+
+    def _add_view(self, sighting: Sighting, view: View) -> None:
+        looks = Looks(view.space, view.vector[None], np.array([view.quality], np.float32))
+        if sighting.looks and sighting.looks.space == view.space:
+            looks = Looks.pooled([sighting.looks, looks])
+        sighting.looks = looks
+        if sighting.owner:
+            sighting.owner.changed()
+        self._ledger.write(sighting, view)
+
+    def _settle(self, before: float) -> None:
+        for track in [track for track, s in self._settling.items() if s.last.time < before]:
+            sighting = self._settling.pop(track)
+            if REVIEW and sighting.owner:
+                self._judge.decide([sighting], ())
+            self._bridge(sighting)
+            sighting.follows, sighting.lead_in = None, []
+
+    def _bridge(self, sighting: Sighting) -> None:
+        """Carry the object's box through a brief gap before this sighting."""
+        before = sighting.owner and sighting.owner.before(sighting)
+        if not before or before.video_id != self._video_id:
+            return
+        start, end = before.last, sighting.first
+        if (
+            start.shot != end.shot
+            or end.time - start.time > LONGEST_BRIDGE
+            or strain(start, end) > BRIDGE_STRAIN
+        ):
+            return
+        for frame, time in sighting.lead_in:
+            if start.time < time < end.time:
+                before.last = start._replace(box=start.box.carried_to(end.box, frame, time))
+                self._ledger.write(before, before.last.box)

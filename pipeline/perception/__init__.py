@@ -1,0 +1,6 @@
+"""Frames and detections in, updates out. Nothing here knows the memory."""
+
+from resight.pipeline.perception.embedding import Embedders
+from resight.pipeline.perception.perceiver import Lane, Perceiver
+
+__all__ = ["Embedders", "Lane", "Perceiver"]

@@ -1,0 +1,65 @@
+"""Cutting things out of frames, and judging how well a crop shows its thing."""
+
+import cv2
+import numpy as np
+
+from resight.models.interface import Floats, Image
+from resight.pipeline.boxes import Array, area, coverage, iou
+
+LONGEST_SIDE = 256  # pixels of a kept crop; no embedder looks at more
+JPEG_QUALITY = 85
+THUMBNAIL = (24, 24)  # pixels
+BACKDROP = 5.0  # times a thing's area; a box that large, such as a table's, does not hide it
+BEHIND = 0.4  # weight of an overlap with a thing that stands further back
+EDGE = 0.005  # share of the frame within which a box counts as cut off
+CUT_OFF = 0.5  # clarity left to such a box
+
+
+def cut_out(image: Image, box: Array) -> Image:
+    """The pixels of `box`, not copied. Never empty, even for a box outside the image."""
+    size = np.array(image.shape[1::-1])
+    left, top = first = np.clip(box[:2].round().astype(int), 0, size - 1)
+    right, bottom = np.clip(box[2:].round().astype(int), first + 1, size)
+    return image[top:bottom, left:right]
+
+
+def shrink(crop: Image) -> Image:
+    """A copy of `crop`, no larger than is worth keeping."""
+    scale = min(1, LONGEST_SIDE / max(crop.shape[:2]))
+    size = [max(1, round(side * scale)) for side in crop.shape[1::-1]]
+    return np.asarray(cv2.resize(crop, size, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def to_jpeg(crop: Image) -> bytes:
+    options = cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY
+    return cv2.imencode(".jpg", cv2.cvtColor(crop, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+
+
+def entanglement(boxes: Array) -> Array:
+    """(N,) from 0 to 1: each box's greatest overlap with another."""
+    overlap = iou(boxes, boxes)
+    np.fill_diagonal(overlap, 0)
+    return overlap.max(axis=1, initial=0)
+
+
+def clarity(boxes: Array, image: Image) -> Array:
+    """(N,) from 0 to 1: how far each box is clear of the others and of the frame's edge."""
+    overlap = coverage(boxes, boxes) * (area(boxes) < BACKDROP * area(boxes)[:, None])
+    np.fill_diagonal(overlap, 0)
+    in_front = boxes[:, 3] >= boxes[:, 3:]  # the lower foot is the nearer
+    hidden = (overlap * np.where(in_front, 1, BEHIND)).sum(axis=1).clip(0, 1)
+    shares = boxes / np.tile(image.shape[1::-1], 2)
+    at_edge = ((shares < EDGE) | (shares > 1 - EDGE)).any(axis=1)
+    return (1 - hidden) ** 2 * np.where(at_edge, CUT_OFF, 1)
+
+
+class Glance:
+    """A cheap impression of a crop, taken in every frame."""
+
+    def __init__(self, crop: Image) -> None:
+        sampled = cv2.resize(crop, [2 * side for side in THUMBNAIL])
+        thumbnail = cv2.resize(sampled, THUMBNAIL, interpolation=cv2.INTER_AREA)
+        self.sharpness = float(np.abs(cv2.Laplacian(sampled[..., 1], cv2.CV_16S)).mean())
+        self.pixels: Floats = thumbnail.astype(np.float32) / 255
+        middle = self.pixels[:, THUMBNAIL[0] // 4 : -THUMBNAIL[0] // 4]
+        self.colours: Floats = middle.reshape(3, -1, 3).mean(axis=1)  # of three bands, top down

@@ -1,0 +1,66 @@
+"""Choosing a few sharp, unoccluded and varied crops from a track."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from resight.models.interface import Floats, Image
+from resight.pipeline.perception.crops import Glance, shrink
+from resight.pipeline.updates import Box
+
+SHORTEST_WINDOW = 0.4  # seconds; each window gives at most one view, its best crop
+LONGEST_WINDOW = 1.0
+WINDOW_GROWTH = 0.5  # later windows last this share of the track's age
+UNCHANGED = 0.02  # mean difference in brightness, 0 to 1, under which a crop adds nothing
+FAR_WORSE = 0.3  # a crop under this share of the track's best quality is not worth embedding
+LEAST_QUALITY = 0.02  # a hidden thing's only view still has some weight
+
+
+@dataclass(frozen=True, slots=True)
+class Pick:
+    """A crop on its way to being a view."""
+
+    box: Box
+    quality: float
+    crop: Image
+    glance: Glance
+    query: Floats | None
+
+
+class ViewPicker:
+    def __init__(self, start: float) -> None:
+        self._start = start
+        self._window_end = start + SHORTEST_WINDOW
+        self._leading: Pick | None = None
+        self._previous: Pick | None = None
+        self._best_quality = 0.0
+
+    def offer(
+        self, box: Box, clarity: float, crop: Image, glance: Glance, query: Floats | None
+    ) -> None:
+        quality = max(clarity * box.score, LEAST_QUALITY)
+        leading = self._leading
+        if not leading or _merit(quality, glance) > _merit(leading.quality, leading.glance):
+            self._leading = Pick(box, quality, shrink(crop), glance, query)
+
+    def due(self, time: float) -> bool:
+        return time >= self._window_end
+
+    def take(self, time: float) -> Pick | None:
+        """Close the window, and return its best crop if that adds something."""
+        self._window_end = time + min(
+            max(SHORTEST_WINDOW, WINDOW_GROWTH * (time - self._start)), LONGEST_WINDOW
+        )
+        pick, self._leading = self._leading, None
+        if not pick or pick.quality < FAR_WORSE * self._best_quality:
+            return None
+        previous = self._previous
+        if previous and np.abs(pick.glance.pixels - previous.glance.pixels).mean() < UNCHANGED:
+            return None
+        self._previous, self._best_quality = pick, max(self._best_quality, pick.quality)
+        return pick
+
+
+def _merit(quality: float, glance: Glance) -> float:
+    # Sharpness only breaks near ties: an occluder's edges are sharp too.
+    return quality * glance.sharpness**0.25

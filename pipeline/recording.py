@@ -1,0 +1,73 @@
+"""One video on its way into the memory: the flow from detections to committed verdicts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from resight.memory.reapplying import reapply_corrections
+from resight.memory.recorder import Recorder
+from resight.memory.records import Event
+from resight.models.interface import Detections, Floats
+from resight.pipeline.frame import Frame
+from resight.pipeline.identity import Recogniser
+from resight.pipeline.perception import Perceiver
+
+
+@dataclass(frozen=True, slots=True)
+class InView:
+    """A thing detected in the frame. It has no id or verdict yet in its first moments."""
+
+    object_id: int | None
+    label: str
+    verdict: str | None
+    box: Floats  # left, top, right, bottom
+    score: float
+    keypoints: Floats | None
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What was known when a frame had been taken in."""
+
+    frame: int
+    time: float
+    in_view: list[InView]
+    events: list[Event]
+
+
+class Recording:
+    def __init__(self, perceiver: Perceiver, recorder: Recorder) -> None:
+        self._perceiver = perceiver
+        self._recorder = recorder
+        self._recogniser = Recogniser(recorder)
+
+    def add(self, frame: Frame, detections: Sequence[Detections]) -> Result:
+        step = self._perceiver.observe(frame, detections)
+        self._recogniser.apply(step)
+        events = self._recorder.commit(step.frame, step.time) if self._recorder.due() else []
+        return Result(step.frame, step.time, self._in_view(step.frame), events)
+
+    def finish(self) -> Result:
+        """End the video, and return the events that its end brought."""
+        step = self._perceiver.finish()
+        self._recogniser.apply(step)
+        self._recogniser.finish()
+        self._recorder.amend(reapply_corrections)
+        events = self._recorder.commit(step.frame, step.time, finished=True)
+        return Result(step.frame, step.time, [], events)
+
+    def _in_view(self, frame: int) -> list[InView]:
+        live = self._recogniser.live.values()
+        taken = {sighting.owner for sighting in live}
+        things = []
+        for sighting in live:
+            box, known = sighting.last.box, sighting.owner
+            # Until its own verdict, a track that picks up from another shows that one's id.
+            if not known and sighting.follows and sighting.follows.owner not in taken:
+                known = sighting.follows.owner
+            if box.frame == frame:
+                object_id, verdict = (known.id, known.verdict) if known else (None, None)
+                thing = InView(
+                    object_id, sighting.label, verdict, box.edges, box.score, box.keypoints
+                )
+                things.append(thing)
+        return things
