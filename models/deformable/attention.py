@@ -64,11 +64,13 @@ class DeformableAttention(nn.Module):
         maps = [F.pad(level, (0, 0, *[BORDER] * 4)).flatten(1, 2) for level in pyramid.maps(values)]
 
         columns, rows = (pyramid.sizes + 2 * BORDER).unbind(1)
-        areas = (columns * rows).expand_as(pyramid.extents[..., 0])
-        first_cells = areas.flatten().cumsum(0).view_as(areas) - areas + BORDER * (columns + 1)
+        areas = columns * rows
+        # Not `cumsum`: OpenVINO 2026 leaves that on integers to its streams, which race over it.
+        first_cells = areas.expand(len(maps), -1).tril(-1).sum(1) + BORDER * (columns + 1)
+        images = torch.arange(cells.shape[0], device=cells.device).view(-1, 1, 1)
         return (
             torch.cat(maps, dim=1).view(-1, self.head_width),
-            first_cells[:, None, self.level] * self.heads + self.head,
+            (images * areas.sum() + first_cells[self.level]) * self.heads + self.head,
             columns[self.level] * self.heads,
         )
 
