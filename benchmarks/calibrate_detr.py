@@ -28,7 +28,11 @@ from resight.models.query_detector import resize_shorter_side
 from resight.models.runtime import Ranges
 
 # A whole block is named in place of its first convolution, so that the shortcut shares its bytes.
-QUANTISED = re.compile(r"detr\.(backbone\.(conv1|maxpool|layer\d\.\d+(\.conv[23])?)|projection)")
+QUANTISED = re.compile(
+    r"detr\.backbone\.(conv1|maxpool|layer\d\.\d+(\.conv[23])?)"
+    r"|detr\.projection"
+    r"|detr\.encoder\.\d\.feed_forward\.layers\.\d"
+)
 HEADROOM = 1.15  # times the extremes seen: clipping costs more accuracy than coarser steps do
 
 

@@ -30,7 +30,7 @@ def has_exact_int8() -> bool:
     ops, shape = ov.opset13, (1, 64, 1, 1)
 
     def rounded(values: "ov.Node", low: int, high: int) -> "ov.Node":
-        return ops.fake_quantize(values, *np.float32([low, high, low, high]), high - low + 1)
+        return ops.fake_quantize(values, *map(np.float32, (low, high) * 2), high - low + 1)
 
     pixels = ops.parameter(shape, np.float32)
     kernel = ops.constant(np.full(shape, 127, np.float32))
