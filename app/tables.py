@@ -137,7 +137,7 @@ def _score(score: float | None) -> str | None:
 
 def _box(thing: Whereabouts) -> str:
     box = thing.box
-    return f"({box.left:.0f}, {box.top:.0f})-({box.right:.0f}, {box.bottom:.0f})"
+    return f"({round(box.left)}, {round(box.top)})-({round(box.right)}, {round(box.bottom)})"
 
 
 def _link(link: Link) -> str:

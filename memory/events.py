@@ -3,7 +3,17 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, or_, select, tuple_
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    exists,
+    func,
+    select,
+    tuple_,
+    union,
+    union_all,
+)
 
 from resight.configs import ResightError
 from resight.memory.filters import Condition, Selection
@@ -21,11 +31,10 @@ def events_by_id(connection: Connection, event_ids: Sequence[int]) -> list[Event
     """The events with these ids, in that order."""
     rows = connection.execute(
         select(*events.c["id", "video_id", "frame", "time", "type", "sighting_id", "detail"])
-        .add_columns(events.c.object_id.label("announced"), sightings.c.object_id, videos.c.start)
-        .add_columns(*objects.c["label", "name"])
+        .add_columns(events.c.object_id.label("announced"), objects.c.id.label("object_id"))
+        .add_columns(*objects.c["label", "name"], videos.c.start)
         .join_from(events, videos)
-        .join(sightings, sightings.c.id == events.c.sighting_id)
-        .join(objects)
+        .join(objects, objects.c.id == _object_id())
         .where(events.c.id.in_(event_ids))
     ).all()
     named = [(row.detail, key) for row in rows for key in _OTHER_OBJECTS if row.detail.get(key)]
@@ -88,19 +97,26 @@ def _about(selection: Selection) -> tuple[list[Condition], list[Select[Any]]]:
     """Tests on an event, and sets of sightings that those which pass must lie on."""
     tests: list[Condition] = []
     sources: list[Select[Any]] = []
-    if selection.on_objects():
-        own = select(sightings.c.id).join(objects).where(*selection.on_objects())
-        is_own: Condition = own.where(sightings.c.id == events.c.sighting_id).exists()
+    if chosen := selection.on_objects():
+        test: Condition = exists().where(objects.c.id == _object_id(), *chosen).correlate(events)
+        merged, on = objects.alias(), events.c.sighting_id
+        own = select(sightings.c.id).join(objects).where(*chosen)
+        parts = [
+            own,
+            select(on).where(events.c.object_id == objects.c.id, *chosen),
+            select(on).where(
+                events.c.object_id == merged.c.id, merged.c.successor_id == objects.c.id, *chosen
+            ),
+        ]
         if selection.object_id is not None:
             # A relation is announced once, on its subject, and is news of the other object too.
-            subjects = select(relations.c.sighting_id).where(relations.c.other_sighting_id.in_(own))
-            own = select(own.union(subjects).subquery())
-            ids = objects.c.id, objects.c.successor_id
-            aliases = select(objects.c.id).where(or_(*(i == selection.object_id for i in ids)))
-            is_own |= events.c.detail["other_object_id"].as_integer().in_(aliases)
-            tests.append(unindexed(events.c.sighting_id).in_(own))
-        tests.append(is_own)
-        sources.append(own)
+            parts += [select(relations.c.sighting_id).where(relations.c.other_sighting_id.in_(own))]
+            test |= (
+                _successor(events.c.detail["other_object_id"].as_integer()) == selection.object_id
+            )
+        tests.append(test)
+        combine = union if selection.object_id else union_all  # a label's may be too many to sort
+        sources.append(select(combine(*parts).subquery()))
 
     for key, table in (("state", states), ("relation", relations), ("zone", states)):
         if (word := getattr(selection, key)) is None:
@@ -113,3 +129,17 @@ def _about(selection: Selection) -> tuple[list[Condition], list[Select[Any]]]:
         tests.append(test)
         sources.append(holders)
     return tests, sources
+
+
+def _object_id() -> ColumnElement[int]:
+    """Who an event is about: who its id now leads to, or failing that, who has its sighting."""
+    owner = select(sightings.c.object_id).where(sightings.c.id == events.c.sighting_id)
+    return func.coalesce(_successor(events.c.object_id), owner.correlate(events).scalar_subquery())
+
+
+def _successor(object_id: ColumnElement[int]) -> ColumnElement[int]:
+    """The living object that an id in an event leads to, if any."""
+    then, now = objects.alias(), objects.alias()
+    leads = now.c.id == func.coalesce(then.c.successor_id, then.c.id)
+    query = select(now.c.id).where(then.c.id == object_id, leads, ~now.c.forgotten)
+    return query.correlate(events).scalar_subquery()

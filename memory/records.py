@@ -76,7 +76,7 @@ class Unsure(Object):
 class Event(Moment):
     id: int
     type: str
-    object_id: int  # as things now stand
+    object_id: int  # after any merges
     announced_object_id: int
     label: str
     name: str | None

@@ -75,9 +75,11 @@ VIEWS = {
         FROM main.states t {_via("t")}""",
     "relations": f"""SELECT s.object_id, relation, o.object_id AS other_object_id, {_span("r")}
         FROM main.relations r {_via("r")} JOIN main.sightings o ON o.id = other_sighting_id""",
-    "events": f"""SELECT e.id, type, s.object_id, e.object_id AS announced_object_id, sighting_id,
-        v.id AS video, frame, time, {_clock("time")} AS clock, detail
-        FROM main.events e {_via("e")}""",
+    "events": f"""SELECT e.id, type, iif(o.forgotten, s.object_id, o.id) AS object_id,
+        e.object_id AS announced_object_id, sighting_id, v.id AS video, frame, time,
+        {_clock("time")} AS clock, detail
+        FROM main.events e {_via("e")} JOIN main.objects a ON a.id = e.object_id
+        JOIN main.objects o ON o.id = coalesce(a.successor_id, a.id)""",
 }
 
 

@@ -84,8 +84,20 @@ def test_a_split_by_sighting(memory):
     assert next(memory.sightings(1)).evidence.verdict == "new"
     assert memory.history(5).whereabouts.last_touch.subject.id == 2
     assert memory.history(1).whereabouts.last_touch is None
-    assert {event.object_id for event in memory.events(state="held")} == {5}
     assert apart(memory, 1, 5) and apart(memory, 5, 1) and not apart(memory, 1, 4)
+
+
+def test_events_stay_with_the_announced_object_while_it_lives(memory):
+    def held(**filters):
+        return {event.object_id for event in memory.events(state="held", **filters)}
+
+    memory.split(1, [3, 4])
+    assert (held(), held(object=1), held(object=5)) == ({1}, {1}, set())
+    memory.forget(1)
+    assert held() == held(object=5) == held(label="cup") == {5}
+    assert list(memory.sql("SELECT id, object_id FROM events ORDER BY id")[1]) == sorted(
+        (event.id, event.object_id) for event in memory.events()
+    )
 
 
 def test_a_split_in_the_middle_of_a_sighting_cuts_all_that_lies_on_it(memory):
