@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from resight.app import asking, correcting, running
+from resight.app import asking, correcting, demo, models, running
 from resight.app.output import note, say
 from resight.configs import ResightError
 
@@ -22,6 +22,7 @@ INTERRUPTED = 130
 
 COMMANDS: list[Callable[..., None]] = [
     running.run,
+    demo.demo,
     running.track,
     asking.videos,
     asking.objects,
@@ -39,6 +40,7 @@ COMMANDS: list[Callable[..., None]] = [
     correcting.forget,
     correcting.check,
     correcting.backup,
+    models.models,
 ]
 
 app = typer.Typer(

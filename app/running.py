@@ -46,6 +46,7 @@ def run(
 ) -> None:
     """Track the objects in videos, and say of each whether it is new or seen before."""
     from resight.pipeline import Pipeline
+    from resight.pipeline.rendering import check_render
     from resight.pipeline.sources import open_source
 
     job = load_config(config, settings or ())
@@ -56,6 +57,8 @@ def run(
         raise ResightError("--detections and --render take one video; run each on its own")
 
     pipeline = Pipeline(job, db)
+    if render:
+        check_render(paths[0], render.expanduser(), pipeline.db)
     report = note if events == DASH else say
     failed = False
     with _event_log(events) as log:
@@ -69,6 +72,8 @@ def run(
             started = time.perf_counter()
             summary = run_showing_progress(pipeline, source, log, detections, redo)
             report(_describe(source.name, summary, time.perf_counter() - started))
+            if render:
+                render_showing_progress(source, render, pipeline.db)
     if failed:
         raise Exit(2)
 
@@ -103,6 +108,14 @@ def run_showing_progress(
                 on_event(event)
 
         return pipeline.run(source, detections=detections, redo=redo, on_frame=on_frame)
+
+
+def render_showing_progress(source: Source, output: Path, db: Path) -> None:
+    from resight.models.progress import counting
+    from resight.pipeline.rendering import render
+
+    with counting(printable(output.name), source.expected_frames) as reach:
+        render(source, output, db, on_frame=reach)
 
 
 @contextmanager
