@@ -94,7 +94,8 @@ def our_lines(sequence: Sequence) -> Iterator[str]:
 
 def our_updates(sequence: Sequence) -> Iterator[object]:
     tracker = Tracker()
-    return (tracker.update(found, n / sequence.fps) for n, found in sequence.frames.items())
+    for frame, found in sequence.frames.items():
+        yield tracker.update(found, frame / sequence.fps), tracker.hidden()
 
 
 def peer_lines(runner: Runner, sequence: Sequence) -> Iterator[str]:

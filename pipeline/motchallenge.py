@@ -66,7 +66,9 @@ def read_rows(path: Path | str) -> Rows:
         raise ResightError(f"cannot read {path}: {error.strerror}; check the path") from None
     except UnicodeDecodeError:
         raise ResightError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    table = np.fromiter(_parse(lines, path), dtype=np.dtype((np.float64, len(_COLUMNS))))
+    table: Array = np.fromiter(_parse(lines, path), np.dtype((np.float64, len(_COLUMNS))))
+    if not len(table):
+        log.warning("%s has no boxes", path)
     frames, ids, classes = table[:, [0, 1, 7]].T.astype(np.int64)
     boxes = np.hstack([table[:, 2:4], table[:, 2:4] + table[:, 4:6]])
     return Rows(frames, ids, boxes, table[:, 6], classes, table[:, 8])
@@ -109,8 +111,14 @@ def track_frames(
         for link in tracker.update(detections, (frame - first) / fps):
             if link.confirmed or frame == first:  # nothing can be confirmed in the first
                 number = numbers.setdefault(link.track, len(numbers) + 1)
-                box = ",".join(f"{value:.2f}" for value in (*link.box[:2], *sizes(link.box)))
-                yield f"{frame},{number},{box},{detections.scores[link.detection]:.3f},-1,-1,-1"
+                yield _line(frame, number, link.box, detections.scores[link.detection])
+        for track, box in tracker.hidden().items():
+            yield _line(frame, numbers[track], box, score=0)
+
+
+def _line(frame: int, track: int, box: Array, score: float) -> str:
+    place = ",".join(f"{value:.2f}" for value in (*box[:2], *sizes(box)))
+    return f"{frame},{track},{place},{score:.3f},-1,-1,-1"
 
 
 def _probabilities(scores: Array, path: Path | str) -> Array:
@@ -137,7 +145,7 @@ def _parse(lines: list[str], path: Path | str) -> Iterator[list[float]]:
             numeric = [bool(_STARTS_AS_NUMBER.match(cell)) for cell in cells]
             if not any(numeric) and (headed := _headed_places(cells)):
                 places = headed
-            elif cells[0].startswith("#"):
+            elif cells[0].startswith(("#", "```")):
                 continue
             elif begun or sum(numeric) > len(cells) / 2:
                 begun = True
@@ -161,10 +169,10 @@ def _cells(line: str) -> list[str]:
 def _headed_places(cells: list[str]) -> dict[str, int] | None:
     """Where each column stands, if these cells are headings that name all that is needed."""
     words = [re.sub("[^a-z0-9]", "", cell.lower()) for cell in cells]
-    places = {
+    places = {  # the longer heading wins: beside `left`, `x` is a world coordinate
         name: place
+        for place, word in sorted(enumerate(words), key=lambda pair: len(pair[1]))
         for name, heading in _COLUMNS.items()
-        for place, word in reversed(list(enumerate(words)))
         if re.fullmatch(heading, word)
     }
     if {"x2", "xmax", "right"}.intersection(words) and "width" not in places:

@@ -97,7 +97,7 @@ def _thumbnail_size(image: Image) -> tuple[int, int]:
 def _background_warp(
     previous: _Thumbnail, current: _Thumbnail, guess: Sequence[float]
 ) -> Array | None:
-    """The pan, zoom and roll that corners all over the picture agree on; None if still or unclear."""
+    """The pan, zoom and roll that the background's corners agree on; None if still or unclear."""
     before = previous.corners
     if len(before) < MIN_CORNERS:
         return None
@@ -128,7 +128,7 @@ def _spread(points: np.ndarray) -> float:
 def _same_scene(previous: _Thumbnail, current: _Thumbnail, warp: Array | None) -> bool:
     before, after = previous.detail, current.detail
     if warp is not None:
-        before = cv2.warpAffine(before, warp, current.size)
+        before = np.asarray(cv2.warpAffine(before, warp, current.size))
     power_before, power_after = _cell_means(before**2), _cell_means(after**2)
     alike = _cell_means(before * after) > ALIKE * np.sqrt(power_before * power_after)
     telling = (power_before > MIN_TEXTURE**2) & current.textured

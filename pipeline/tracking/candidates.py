@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from resight.models.interface import Detections
-from resight.pipeline.boxes import Array, iou
+from resight.pipeline.boxes import Array, coverage, iou
 from resight.pipeline.tracking.motion import Rows, to_poses
 
 # Confidence is a score with its odds rescaled so that the detector's `min_score` lands on this
@@ -13,7 +13,11 @@ from resight.pipeline.tracking.motion import Rows, to_poses
 MIN_SCORE = 0.7
 MIN_CONFIDENCE = 0.1  # anything weaker is ignored
 SAME_BOX = 0.8  # IoU above which two boxes show one thing, whatever their classes
-SAME_THING = 0.5  # IoU above which a box starts no track beside another of its class
+SAME_THING = 0.6  # IoU above which a box starts no track beside another of its class
+# A part of a thing, or one box round two, is nested with a box of its class and comparable in size.
+NESTED = 0.9  # share of the smaller box that lies in the larger
+COMPARABLE = 0.2  # IoU
+BEYOND_DOUBT = 0.9  # confidence at which a nested box is a thing of its own, like a child in front
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +44,12 @@ class Candidates:
             return new
         label = self.class_scores.argmax(1)
         prior = ~free | (np.arange(len(free)) < new[:, None])
-        same = (iou(self.boxes[new], self.boxes) > SAME_THING) & (label[new, None] == label)
-        return new[~(prior & same).any(1)]
+        boxes = self.boxes[new]
+        overlap = iou(boxes, self.boxes)
+        nested = np.maximum(coverage(boxes, self.boxes), coverage(self.boxes, boxes).T) > NESTED
+        nested &= (overlap > COMPARABLE) & (self.confidence[new, None] < BEYOND_DOUBT)
+        repeats = (nested | (overlap > SAME_THING)) & (label[new, None] == label) & prior
+        return new[~repeats.any(1)]
 
 
 def select(detections: Detections, min_score: float) -> Candidates:

@@ -9,44 +9,67 @@ from scipy.optimize import linear_sum_assignment
 
 from resight.pipeline.boxes import Array, paired_iou
 from resight.pipeline.tracking.candidates import Candidates, unit
-from resight.pipeline.tracking.motion import Rows, to_boxes
+from resight.pipeline.tracking.motion import Rows, same_size, to_boxes
 from resight.pipeline.tracking.tracks import Tracks
 
 GATE = 2.0  # deviations of a track's position by which a box may fail to touch its prediction
-TAILS = 1.7  # degrees of freedom of the Student's t that errors follow; boxes often jump
+TAILS = 2.0  # degrees of freedom of the Student's t that errors follow; boxes often jump
 CLUTTER = 0.085  # box sizes; a prediction vaguer than this counts against a link
-CONFIDENCE_WEIGHT = 10.0
-OVERLAP_WEIGHT = 1.5
+CONFIDENCE_WEIGHT = 10.0  # gained for the candidate's confidence
+OVERLAP_WEIGHT = 1.5  # gained for the IoU with the prediction
 CLASS_WEIGHT = 3.0  # lost when the class scores have nothing in common with the track's
-QUERY_WEIGHT = 0.0  # for each unit of cosine between query embeddings
-USUAL_COSINE = 0.9
-UNCONFIRMED_PENALTY = 4.0
+QUERY_WEIGHT = 5.0  # lost for the cosine distance between query embeddings
+
+# A track that lives on duplicates of its neighbours is young or weak. It must not outbid them.
+UNCONFIRMED_PENALTY = 3.0
+YOUTH_PENALTY = 3.5  # lost by a new track, and none by one that has lasted `MATURE` seconds
+MATURE = 1.0
+STANDING_WEIGHT = 5.0  # gained for a track's recent confidence, above the usual
+USUAL_CONFIDENCE = 0.9
+
+# A plainly seen thing that is suddenly elsewhere inside the gate has darted, however unlikely its
+# filter finds that. Any better explanation wins.
+PLAIN_CONFIDENCE = 0.8
+LAST_RESORT = 0.1  # the fit of such a pair, besides its IoU
+
 CLOSE_CALL = 2.0  # a link is doubtful if an assignment without it fits within this much
 
 _ALL_FOUR = np.ones(4)
 
 
-def fits(tracks: Tracks, found: Candidates) -> Array:
-    """(T, D), and 0 for a pair that the gate or the evidence rules out."""
+def fits(tracks: Tracks, found: Candidates, previous: float) -> Array:
+    """(T, D), and 0 for a pair that is ruled out. `previous` is the time of the last frame."""
     rows, columns = _gate(tracks, found)
     predicted, confidence = tracks.motion.pose.take(rows, 0), found.confidence[columns]
     error, variance = tracks.motion.compare(rows, found.poses.take(columns, 0), confidence)
+    overlap = paired_iou(to_boxes(predicted), found.boxes.take(columns, 0))
     misfit = (TAILS + 1) * np.log1p(error**2 / (TAILS * variance)) + np.log(variance)
     fit = (
         2 * np.log(CLUTTER**2 * predicted[:, 2] * predicted[:, 3])
         - misfit @ (_ALL_FOUR / 2)
         + CONFIDENCE_WEIGHT * confidence
-        + OVERLAP_WEIGHT * paired_iou(to_boxes(predicted), found.boxes.take(columns, 0))
-        - UNCONFIRMED_PENALTY * ~tracks.confirmed[rows]
+        + OVERLAP_WEIGHT * overlap
+        + _standing(tracks)[rows]
     )
     if tracks.votes.shape[1] > 1:
         agreement = unit(tracks.votes) @ unit(found.class_scores).T
         fit -= CLASS_WEIGHT * (1 - agreement[rows, columns])
     if found.queries is not None:
-        fit += QUERY_WEIGHT * ((tracks.queries @ found.queries.T)[rows, columns] - USUAL_COSINE)
-    table = np.zeros((len(tracks), len(found.rows)))
-    table[rows, columns] = np.maximum(fit, 0)
+        fit -= QUERY_WEIGHT * (1 - (tracks.queries @ found.queries.T)[rows, columns])
+    darted = (
+        ((tracks.seen == previous) & (tracks.confidence >= PLAIN_CONFIDENCE))[rows]
+        & (confidence >= PLAIN_CONFIDENCE)
+        & same_size(error, predicted)
+    )
+    table = np.zeros((len(tracks), len(found)))
+    table[rows, columns] = np.maximum(fit, darted * (LAST_RESORT + overlap))
     return table
+
+
+def _standing(tracks: Tracks) -> Array:
+    youth = np.maximum(1 - (tracks.seen - tracks.born) / MATURE, 0)
+    merit = STANDING_WEIGHT * (tracks.confidence - USUAL_CONFIDENCE)
+    return merit - YOUTH_PENALTY * youth - UNCONFIRMED_PENALTY * ~tracks.confirmed
 
 
 def _gate(tracks: Tracks, found: Candidates) -> tuple[Rows, ...]:

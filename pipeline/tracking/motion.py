@@ -15,20 +15,23 @@ from resight.pipeline.boxes import Array
 Rows = NDArray[np.intp]
 
 # Standard deviations, in box sizes, for each part of a pose.
-JITTER = np.array([0.05, 0.01, 0.05, 0.02])  # of a perfectly sure detection
-DRIFT = np.array([0.25, 0.06, 0.4, 0.1])  # of the pose, after a second
-ACCELERATION = np.array([1.0, 0.2, 0, 0])  # of the speed, after a second; sizes have no speed
-FIRST_SPEED = np.array([3.0, 0.5, 0, 0])  # a second, of a thing just found
+JITTER = np.array([0.06, 0.01, 0.03, 0.02])  # of a perfectly sure detection
+DRIFT = np.array([0.35, 0.07, 0.4, 0.06])  # of the pose, after a second
+ACCELERATION = np.array([1.2, 0.2, 0, 0])  # of the speed, after a second; sizes have no speed
+FIRST_SPEED = np.array([3.0, 1.5, 0, 0])  # a second, of a thing just found
 
-JITTER_GROWTH = 9  # a detection with no confidence at all jitters this many times more
+JITTER_GROWTH = 7  # a detection with no confidence at all jitters this many times more
+OUTLIER_NOISE = 3  # a detection's variance grows this much for each squared deviation of surprise
+JUMP = 0.5  # box sizes; a box that moves this far and keeps its size is no outlier
+SAME_SIZE = 0.2  # share by which width and height may change
 MOMENTUM = 2.5  # seconds in which an unobserved speed fades by a factor of e
 SHAKE = 0.7  # box heights that the whole picture may shift in a second
 
 # Unrest scales a track's noise: it rises while the track surprises the filter, and falls while it
 # does not. Parked cars and dancers thus get different filters from one set of constants.
-UNREST_RANGE = (0.15, 30.0)
-UNREST_TIME = 0.1  # seconds in which it adapts
-USUAL_SURPRISE = 0.55  # deviations
+UNREST_RANGE = (0.1, 30.0)
+UNREST_TIME = 0.25  # seconds in which it adapts
+USUAL_SURPRISE = 0.7  # deviations
 MAX_SURPRISE = 3.0  # deviations; more counts no more
 
 _SIZE = np.array([2, 3, 2, 3])
@@ -42,6 +45,10 @@ def to_poses(boxes: Array) -> Array:
 
 def to_boxes(poses: Array) -> Array:
     return poses @ _TO_BOX
+
+
+def same_size(error: Array, predicted: Array) -> NDArray[np.bool_]:
+    return np.maximum(*np.abs(error[:, 2:] / predicted[:, 2:]).T) < SAME_SIZE
 
 
 class Motion:
@@ -116,16 +123,18 @@ class Motion:
         state = self._state.take(rows, 1)
         pose, speed, variance, covariance, speed_variance, unrest, jitter = state
         error, noise = poses - pose, jitter * _jitter_factor(confidence)
+        jumped = (np.abs(error[:, :2]) > JUMP * pose[:, 2:]) & same_size(error, pose)[:, None]
+        variance[:, :2] += jumped * error[:, :2] ** 2
         expected = variance + noise
-        squared_surprise = error**2 / expected
-        total = expected + noise * squared_surprise  # an outlier is probably a bad box
+        squared_surprise = np.minimum(error**2 / expected, MAX_SURPRISE**2)
+        total = expected + OUTLIER_NOISE * noise * squared_surprise
         gain, speed_gain = variance / total, covariance / total
 
         pose += gain * error
         speed += speed_gain * error
         speed_variance -= speed_gain * covariance
         state[2:4] *= 1 - gain
-        excess = np.minimum(np.sqrt(squared_surprise), MAX_SURPRISE) - USUAL_SURPRISE
+        excess = np.sqrt(squared_surprise) - USUAL_SURPRISE
         unrest *= np.exp(min(seconds / UNREST_TIME, 1) * excess)
         unrest.clip(*UNREST_RANGE, out=unrest)
         self._state[:, rows] = state

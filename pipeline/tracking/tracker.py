@@ -9,17 +9,20 @@ from numpy.typing import NDArray
 
 from resight.configs.errors import ResightError
 from resight.models.interface import Detections
-from resight.pipeline.boxes import Array
+from resight.pipeline.boxes import Array, coverage
 from resight.pipeline.tracking.candidates import MIN_SCORE, Candidates, select
-from resight.pipeline.tracking.matching import assign, close_calls, fits, solve
+from resight.pipeline.tracking.matching import MATURE, assign, close_calls, fits, solve
 from resight.pipeline.tracking.motion import Rows, to_boxes
 from resight.pipeline.tracking.tracks import Tracks
 
 MAX_GAP = 2.0  # seconds that a confirmed track waits to be found again
-DOUBTFUL_GAP = 0.7  # seconds missed, after which another thing may have taken a track's place
+DOUBTFUL_GAP = 0.5  # seconds missed, after which another thing may have taken a track's place
+CONVINCING_FIT = 4.0  # a track that was missed for less than that needs this to be beyond doubt
 MIN_WITNESSES = 3  # tracks needed to tell a shift of the picture from their own movement
 CLEAR_SHIFT = 2.0  # deviations; after a larger shift the fits are worked out again
-SMOOTHING = 0.25  # the filter's share in a reported box; the rest is the detection's
+HIDDEN_SHARE = 0.8  # of a missed track that lies inside a detected one, for it to count as hidden
+HIDDEN_ERROR = 0.2  # widths of deviation, beyond which a hidden track's place is unknown
+SMOOTHING = 0.3  # the filter's share in a reported box; the rest is the detection's
 
 
 class Link(NamedTuple):
@@ -47,19 +50,29 @@ class Tracker:
         self.min_score = min_score
         self._tracks = Tracks()
         self._time = -math.inf
+        self._form: tuple[tuple[str, ...], tuple[int, ...] | None] | None = None
 
     @property
     def live(self) -> set[int]:
         """The tracks that may still be extended."""
         return set(self._tracks.ids.tolist())
 
+    def hidden(self) -> dict[int, Array]:
+        """The predicted boxes of tracks that have just gone behind another, in the last frame."""
+        tracks, motion = self._tracks, self._tracks.motion
+        detected = tracks.seen == self._time
+        placed = motion.variance[:, 0] < (HIDDEN_ERROR * motion.pose[:, 2]) ** 2
+        rows = (~detected & placed & (tracks.seen - tracks.born >= MATURE)).nonzero()[0]
+        boxes = to_boxes(motion.pose)
+        rows = rows[(coverage(boxes[rows], boxes[detected]) > HIDDEN_SHARE).any(1)]
+        return dict(zip(tracks.ids[rows].tolist(), boxes[rows], strict=True))
+
     def update(self, detections: Detections, time: float, warp: Array | None = None) -> list[Link]:
         """Take the next frame, and return a link for each detection that is kept.
 
-        `time` is in seconds. `warp` maps the previous frame's pixels to this one's, as a 2x3 matrix.
+        `time` is in seconds. `warp` (2x3) maps the previous frame's pixels to this one's.
         """
-        if not self._time <= time < math.inf:
-            raise ResightError(f"time went from {self._time} to {time} s; give the frames in order")
+        self._check(detections, time)
         tracks, found = self._tracks, select(detections, self.min_score)
         seconds = time - self._time if tracks else 0.0
         if warp is not None:
@@ -71,8 +84,7 @@ class Tracker:
         if tracks and found:
             fit = self._steadied_fits(found, seconds)
             rows, columns = assign(fit, found.sure)
-            doubtful = close_calls(fit, rows, columns)
-            doubtful |= tracks.seen[rows] < self._time - DOUBTFUL_GAP
+            doubtful = self._doubtful(fit, rows, columns, time)
             filtered = to_boxes(tracks.extend(rows, found, columns, time, seconds))
             boxes = SMOOTHING * filtered + (1 - SMOOTHING) * found.boxes.take(columns, 0)
             links += self._links(rows, found.rows[columns], boxes, doubtful, detections.labels)
@@ -89,15 +101,34 @@ class Tracker:
         self._time = time
         return links
 
+    def _check(self, detections: Detections, time: float) -> None:
+        if not self._time <= time < math.inf:
+            raise ResightError(f"time went from {self._time} to {time} s; give the frames in order")
+        if len(detections):
+            queries = detections.queries
+            form = (detections.labels, None if queries is None else queries.shape[1:])
+            self._form = self._form or form
+            if form != self._form:
+                raise ResightError(
+                    "the detections' labels or query size changed; keep them the same in all frames"
+                )
+
     def _steadied_fits(self, found: Candidates, seconds: float) -> Array:
         """The fits, after taking out camera movement that only the boxes themselves reveal."""
-        fit = fits(self._tracks, found)
+        fit = fits(self._tracks, found, self._time)
         rows, columns = solve(fit[:, : found.sure])
         if len(rows) < MIN_WITNESSES:
             return fit
         poses, confidence = found.poses.take(columns, 0), found.confidence[columns]
         shift = self._tracks.motion.shift(rows, poses, confidence, seconds)
-        return fits(self._tracks, found) if shift > CLEAR_SHIFT else fit
+        return fits(self._tracks, found, self._time) if shift > CLEAR_SHIFT else fit
+
+    def _doubtful(self, fit: Array, rows: Rows, columns: Rows, time: float) -> NDArray[np.bool_]:
+        seen = self._tracks.seen[rows]
+        patience = np.where(fit[rows, columns] < CONVINCING_FIT, 0, DOUBTFUL_GAP)
+        # Only frames that were looked at count as missed, unless the video itself has a hole.
+        gap = (self._time - seen > patience) | (time - seen > MAX_GAP)
+        return gap | close_calls(fit, rows, columns)
 
     def _links(
         self,

@@ -6,14 +6,16 @@ from resight.pipeline.boxes import Array
 from resight.pipeline.tracking.candidates import Candidates, unit
 from resight.pipeline.tracking.motion import Motion, Rows
 
-QUERY_MEMORY = 0.3  # seconds over which a track's query embedding is averaged
+RECENT = 0.3  # seconds over which a track's confidence and query embedding are averaged
 
 
 class Tracks:
     def __init__(self) -> None:
         self.motion = Motion()
         self.ids = np.empty(0, np.int64)
-        self.seen = np.empty(0)  # the time of the last detection
+        self.born = np.empty(0)  # the time of the first detection
+        self.seen = np.empty(0)  # and of the last
+        self.confidence = np.empty(0)
         self.confirmed = np.empty(0, bool)
         self.votes: Array = np.empty((0, 0))  # class scores, summed
         self.queries: Array = np.empty((0, 0))  # of unit length
@@ -27,7 +29,9 @@ class Tracks:
         count = len(columns)
         self.motion.add(found.poses[columns], found.confidence[columns])
         self.ids = np.concatenate([self.ids, self._started + 1 + np.arange(count)])
+        self.born = np.concatenate([self.born, np.full(count, time)])
         self.seen = np.concatenate([self.seen, np.full(count, time)])
+        self.confidence = np.concatenate([self.confidence, found.confidence[columns]])
         self.confirmed = np.concatenate([self.confirmed, np.zeros(count, bool)])
         self.votes = _append(self.votes, found.class_scores[columns].astype(np.float64))
         queries = np.empty((count, 0)) if found.queries is None else found.queries[columns]
@@ -39,20 +43,21 @@ class Tracks:
         self, rows: Rows, found: Candidates, columns: Rows, time: float, seconds: float
     ) -> Array:
         """Add a candidate to each of these tracks, and return their filtered poses."""
+        kept, confidence = np.exp((self.seen[rows] - time) / RECENT), found.confidence[columns]
+        self.confidence[rows] = confidence + kept * (self.confidence[rows] - confidence)
         if found.queries is not None:
-            kept = np.exp((self.seen[rows, None] - time) / QUERY_MEMORY)
-            self.queries[rows] = unit(
-                kept * self.queries[rows] + (1 - kept) * found.queries[columns]
-            )
+            queries = found.queries[columns]
+            self.queries[rows] = unit(queries + kept[:, None] * (self.queries[rows] - queries))
         self.seen[rows] = time
         self.confirmed[rows[columns < found.sure]] = True
         self.votes[rows] += found.class_scores.take(columns, 0)
         poses = found.poses.take(columns, 0)
-        return self.motion.correct(rows, poses, found.confidence[columns], seconds)
+        return self.motion.correct(rows, poses, confidence, seconds)
 
     def keep(self, rows: Rows) -> None:
         self.motion.keep(rows)
         self.ids, self.seen, self.confirmed = self.ids[rows], self.seen[rows], self.confirmed[rows]
+        self.born, self.confidence = self.born[rows], self.confidence[rows]
         self.votes, self.queries = self.votes[rows], self.queries[rows]
 
 
