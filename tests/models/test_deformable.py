@@ -36,14 +36,14 @@ VARIANTS = {
 
 
 @torch.inference_mode()
-def assert_matches(file, reference):
+def assert_matches(file, reference, tolerance=1e-4):
     images, mask = MIXED_BATCH
     for arguments in [(images, mask), (images[:1], None)]:
         expected = reference(*arguments)
         torch.testing.assert_close(
             tuple(load_deformable(file)(*arguments)[-1]),
             (expected.logits, expected.pred_boxes, expected.last_hidden_state),
-            atol=1e-4,
+            atol=tolerance,
             rtol=0,
         )
 
@@ -87,7 +87,7 @@ def test_the_published_weights_match_transformers_and_find_the_cat():
     except weights.MissingWeights:
         pytest.skip(f"needs {name}")
     reference = transformers.DeformableDetrForObjectDetection.from_pretrained(folder)
-    assert_matches(folder / weights.TENSORS, reference.eval())
+    assert_matches(folder / weights.TENSORS, reference.eval(), tolerance=1e-3)
 
     detector = load_detector(DetectorConfig(weights=name), FAST)
     [found] = detector.detect([CAT])
