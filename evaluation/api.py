@@ -1,0 +1,129 @@
+"""The three things that can be evaluated: a memory, a tracker's files, a folder of crops."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from sqlalchemy import Connection, select
+
+from resight.configs import Config, ResightError, load_config
+from resight.evaluation.clips import IOU, clip_of_file, read_truth, sequence_folder, truth_in
+from resight.evaluation.crops import FOLDS, VIEWS, deal, find_crops
+from resight.evaluation.playing import Player, embed_crops, scratch_memory, smaller
+from resight.evaluation.report import Report
+from resight.evaluation.stored import clip_of_memory
+from resight.memory.database import reader
+from resight.memory.lookup import WhichVideo, find_video
+from resight.memory.schema import videos as stored_videos
+from resight.models.progress import working
+from resight.pipeline.perception import Embedders
+
+T = TypeVar("T")
+Paths = str | Path | Sequence[str | Path]
+
+
+def evaluate_memory(
+    truth: Paths,
+    db: str | Path = "resight.db",
+    videos: WhichVideo | Sequence[WhichVideo] = (),
+    *,
+    label: str | None = None,
+    iou: float = IOU,
+    shared_ids: bool = False,
+) -> Report:
+    """Score a memory's `videos` against a ground-truth file each.
+
+    Without `videos`, each file takes the video that lies beside it, or the memory's only one.
+    With `shared_ids`, a true id means the same individual in every file.
+    """
+    files = _truth_files(truth)
+    named = _one_each(videos, files, "video")
+    with reader(Path(db).expanduser()).connect() as connection:
+        ids = [_video_of(connection, *pair) for pair in zip(files, named, strict=True)]
+        if len(set(ids)) < len(ids):
+            raise ResightError("two ground-truth files are for one video; give each its --video")
+        as_run = sorted(zip(ids, files, strict=True))
+        clips = [clip_of_memory(connection, n, read_truth(f), iou, label) for n, f in as_run]
+        return Report.of_clips(clips, shared_ids)
+
+
+def evaluate_tracks(
+    truth: Paths,
+    tracks: Paths,
+    videos: Paths = (),
+    *,
+    fps: float | None = None,
+    iou: float = IOU,
+    shared_ids: bool = False,
+) -> Report:
+    """Score any tracker's MOTChallenge files, in order, against a ground-truth file each.
+
+    The frame rate is `fps`, or else that of the sequence's seqinfo.ini or of the video, which also
+    supplies the pictures. With `shared_ids`, true ids and the tracker's hold across the files.
+    """
+    files = _truth_files(truth)
+    results, sources = _one_each(tracks, files, "tracks"), _one_each(videos, files, "video")
+    clips = []
+    for file, result, source in zip(files, results, sources, strict=True):
+        if result is None:
+            raise ResightError("there are no tracks to score; give a file for each ground truth")
+        video = None if source is None else Path(source).expanduser()
+        clips.append(clip_of_file(file, Path(result).expanduser(), video, fps, iou))
+    return Report.of_clips(clips, shared_ids)
+
+
+def evaluate_crops(
+    folder: str | Path,
+    config: Config | str | Path = "default",
+    *,
+    label: str | None = None,
+    folds: int = FOLDS,
+    views: int = VIEWS,
+) -> Report:
+    """Play crops, in a folder for each individual, through a memory made for the purpose.
+
+    `label` chooses the embedder. Without it the crops are of the config's class, if it has one.
+    """
+    config = config if isinstance(config, Config) else load_config(config)
+    label = (label or (config.classes[0] if len(config.classes) == 1 else "object")).casefold()
+    dealt = list(deal(find_crops(Path(folder).expanduser()), folds, views))
+    if not (embedder := Embedders(config).for_label(label)):
+        raise ResightError("crops have no query embeddings; choose another embedder")
+    arrivals, earlier = [], []
+    with working(f"Playing the crops of {folder}", len(dealt)) as advance, scratch_memory() as db:
+        player = Player(db, label, embedder.space, embed_crops(embedder, dealt))
+        for fold in dealt:
+            arrivals += player.play(fold)
+            earlier += [arrival for part in smaller(fold) for arrival in player.play(part)]
+            advance(1)
+    return Report.of_arrivals([str(folder)], ("first", "final"), arrivals, earlier)
+
+
+def _listed(given: T | Sequence[T]) -> list[T]:
+    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+
+
+def _truth_files(truth: Paths) -> list[Path]:
+    paths = [Path(path).expanduser() for path in _listed(truth)]
+    if not paths:
+        raise ResightError("there is no ground truth; give a MOTChallenge file")
+    return [truth_in(path) or path for path in paths]
+
+
+def _one_each(given: T | Sequence[T], files: Sequence[Path], option: str) -> Sequence[T | None]:
+    values: list[T] = _listed(given)
+    if values and len(values) != len(files):
+        raise ResightError(
+            f"{len(files)} ground truth and {len(values)} --{option} do not pair up; "
+            "give one for each, in the same order"
+        )
+    return values or [None] * len(files)
+
+
+def _video_of(connection: Connection, truth: Path, which: WhichVideo | None) -> int:
+    if which is None:
+        folder = sequence_folder(truth)
+        stored = connection.execute(select(*stored_videos.c["id", "path"]))
+        beside = [v.id for v in stored if v.path and folder in (Path(v.path), Path(v.path).parent)]
+        which = beside[0] if len(beside) == 1 else None
+    return find_video(connection, which).id

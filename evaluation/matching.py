@@ -1,0 +1,77 @@
+"""Laying a tracker's boxes over the true ones, frame by frame."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from resight.evaluation.clips import Clip, Ints
+from resight.pipeline.boxes import Array, iou
+from resight.pipeline.motchallenge import Rows
+
+# MOTChallenge's rule: a box on a rider, a static person, a dummy or a reflection is not counted.
+DISTRACTORS = (2, 7, 8, 12)
+DISTRACTOR_IOU = 0.5
+LAST_CLASS = 13
+ROUNDING = 1e-9  # an IoU this close to a threshold reaches it
+
+
+class Overlay(NamedTuple):
+    """The boxes that count in one frame."""
+
+    frame: int
+    true: Ints  # (T,) rows of the truth
+    found: Ints  # (F,) rows of the tracker's boxes
+    overlaps: Array  # (T, F) IoU
+
+
+@dataclass(frozen=True)
+class Matching:
+    clip: Clip
+
+    @cached_property
+    def overlays(self) -> list[Overlay]:
+        """For each frame that has any box."""
+        truth, found = self.clip.truth, self.clip.found
+        counted, distracting = truth.scores != 0, _distractors(truth)
+        frames = np.union1d(truth.frames, found.frames)
+        overlays = []
+        for frame, true, boxes in zip(
+            frames.tolist(), _by_frame(truth, frames), _by_frame(found, frames), strict=True
+        ):
+            overlaps = iou(truth.boxes[true], found.boxes[boxes])
+            if distracting[true].any():
+                rows, columns = _pair_up(overlaps, DISTRACTOR_IOU)
+                excused = columns[distracting[true[rows]]]
+                boxes, overlaps = np.delete(boxes, excused), np.delete(overlaps, excused, axis=1)
+            overlays.append(Overlay(frame, true[counted[true]], boxes, overlaps[counted[true]]))
+        return overlays
+
+    def pairs(self) -> Iterator[tuple[int, int, float]]:
+        """Each true row that has a box of its own, that box's row and their IoU, by frame."""
+        for _, true, found, overlaps in self.overlays:
+            rows, columns = _pair_up(overlaps, self.clip.iou)
+            paired = true[rows], found[columns], overlaps[rows, columns]
+            yield from zip(*(part.tolist() for part in paired), strict=True)
+
+
+def _pair_up(overlaps: Array, least: float) -> tuple[Ints, Ints]:
+    gains = np.where(overlaps >= least - ROUNDING, overlaps, 0)
+    rows, columns = linear_sum_assignment(gains, maximize=True)
+    real = gains[rows, columns] > 0
+    return rows[real], columns[real]
+
+
+def _by_frame(rows: Rows, frames: Ints) -> list[Ints]:
+    order = np.argsort(rows.frames, kind="stable")
+    return np.split(order, np.searchsorted(rows.frames[order], frames))[1:]
+
+
+def _distractors(truth: Rows) -> NDArray[np.bool_]:
+    # Before MOT16, the columns of class and visibility held a place in the world.
+    classed = (truth.classes >= 1) & (truth.classes <= LAST_CLASS) & (abs(truth.visibility) <= 1)
+    return classed.all() & np.isin(truth.classes, DISTRACTORS) & (truth.scores == 0)
