@@ -26,7 +26,7 @@ from resight.pipeline.boxes import Array, sizes
 from resight.pipeline.motchallenge import Rows, read_detections, read_rows, track_frames
 from resight.pipeline.tracking import Tracker
 
-TIMING_ROUNDS = 3
+TIMING_ROUNDS = 5
 _QUIET = {"PRINT_CONFIG": False}
 METRICS = {"HOTA": HOTA(), "IDF1": Identity(_QUIET), "MOTA": CLEAR(_QUIET)}
 
@@ -177,7 +177,7 @@ def main() -> None:
         rounds = [[milliseconds(r, mot17) for r in runners.values()] for _ in range(TIMING_ROUNDS)]
         print(f"ms a frame on MOT17, median of {TIMING_ROUNDS} rounds")
         for name, median in zip(runners, np.median(rounds, axis=0), strict=True):
-            print(f"  {name:20} {median:5.2f}")
+            print(f"  {name:20} {median:6.3f}")
 
 
 if __name__ == "__main__":

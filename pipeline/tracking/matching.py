@@ -75,15 +75,13 @@ def _standing(tracks: Tracks) -> Array:
 def _gate(tracks: Tracks, found: Candidates) -> tuple[Rows, ...]:
     pose = tracks.motion.pose
     reach = pose[:, 2:] / 2 + GATE * np.sqrt(tracks.motion.variance[:, :2])
-    (left, top), (right, bottom) = (pose[:, :2] - reach).T, (pose[:, :2] + reach).T
-    edges = found.boxes.T
-    across = (left[:, None] < edges[2]) & (right[:, None] > edges[0])
-    return (across & (top[:, None] < edges[3]) & (bottom[:, None] > edges[1])).nonzero()
+    low, high, edges = pose[:, :2] - reach, pose[:, :2] + reach, found.boxes.T.copy()
+    across = (low[:, :1] < edges[2]) & (high[:, :1] > edges[0])
+    return (across & (low[:, 1:] < edges[3]) & (high[:, 1:] > edges[1])).nonzero()
 
 
-def assign(fit: Array, sure: int) -> tuple[Rows, Rows]:
-    """Link rows to columns: the first `sure` columns first, then the rest to the rows left."""
-    rows, columns = solve(fit[:, :sure])
+def add_weak(fit: Array, sure: int, rows: Rows, columns: Rows) -> tuple[Rows, Rows]:
+    """The second pass: offer the columns from `sure` on to the rows that are still unlinked."""
     if sure == fit.shape[1]:
         return rows, columns
     weak = fit[:, sure:].copy()
@@ -93,6 +91,7 @@ def assign(fit: Array, sure: int) -> tuple[Rows, Rows]:
 
 
 def solve(fit: Array) -> tuple[Rows, Rows]:
+    """The rows and columns of the links with the greatest total fit."""
     rows, columns = linear_sum_assignment(fit, maximize=True)
     allowed = fit[rows, columns] > 0
     return rows[allowed], columns[allowed]

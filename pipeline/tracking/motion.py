@@ -29,7 +29,7 @@ SHAKE = 0.7  # box heights that the whole picture may shift in a second
 
 # Unrest scales a track's noise: it rises while the track surprises the filter, and falls while it
 # does not. Parked cars and dancers thus get different filters from one set of constants.
-UNREST_RANGE = (0.1, 30.0)
+MIN_UNREST, MAX_UNREST = 0.1, 30.0
 UNREST_TIME = 0.25  # seconds in which it adapts
 USUAL_SURPRISE = 0.7  # deviations
 MAX_SURPRISE = 3.0  # deviations; more counts no more
@@ -48,7 +48,8 @@ def to_boxes(poses: Array) -> Array:
 
 
 def same_size(error: Array, predicted: Array) -> NDArray[np.bool_]:
-    return np.maximum(*np.abs(error[:, 2:] / predicted[:, 2:]).T) < SAME_SIZE
+    within = np.abs(error) < SAME_SIZE * predicted
+    return within[:, 2] & within[:, 3]
 
 
 class Motion:
@@ -123,8 +124,8 @@ class Motion:
         state = self._state.take(rows, 1)
         pose, speed, variance, covariance, speed_variance, unrest, jitter = state
         error, noise = poses - pose, jitter * _jitter_factor(confidence)
-        jumped = (np.abs(error[:, :2]) > JUMP * pose[:, 2:]) & same_size(error, pose)[:, None]
-        variance[:, :2] += jumped * error[:, :2] ** 2
+        if np.count_nonzero(far := np.abs(error) > JUMP * pose.take(_SIZE, 1)):
+            variance += (far & same_size(error, pose)[:, None]) * error**2
         expected = variance + noise
         squared_surprise = np.minimum(error**2 / expected, MAX_SURPRISE**2)
         total = expected + OUTLIER_NOISE * noise * squared_surprise
@@ -136,7 +137,7 @@ class Motion:
         state[2:4] *= 1 - gain
         excess = np.sqrt(squared_surprise) - USUAL_SURPRISE
         unrest *= np.exp(min(seconds / UNREST_TIME, 1) * excess)
-        unrest.clip(*UNREST_RANGE, out=unrest)
+        np.minimum(np.maximum(unrest, MIN_UNREST), MAX_UNREST, out=unrest)
         self._state[:, rows] = state
         return pose
 

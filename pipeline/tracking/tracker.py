@@ -11,7 +11,7 @@ from resight.configs.errors import ResightError
 from resight.models.interface import Detections
 from resight.pipeline.boxes import Array, coverage
 from resight.pipeline.tracking.candidates import MIN_SCORE, Candidates, select
-from resight.pipeline.tracking.matching import MATURE, assign, close_calls, fits, solve
+from resight.pipeline.tracking.matching import MATURE, add_weak, close_calls, fits, solve
 from resight.pipeline.tracking.motion import Rows, to_boxes
 from resight.pipeline.tracking.tracks import Tracks
 
@@ -63,8 +63,12 @@ class Tracker:
         detected = tracks.seen == self._time
         placed = motion.variance[:, 0] < (HIDDEN_ERROR * motion.pose[:, 2]) ** 2
         rows = (~detected & placed & (tracks.seen - tracks.born >= MATURE)).nonzero()[0]
+        if not len(rows):
+            return {}
         boxes = to_boxes(motion.pose)
-        rows = rows[(coverage(boxes[rows], boxes[detected]) > HIDDEN_SHARE).any(1)]
+        rows = rows[
+            (coverage(boxes.take(rows, 0), boxes.compress(detected, 0)) > HIDDEN_SHARE).any(1)
+        ]
         return dict(zip(tracks.ids[rows].tolist(), boxes[rows], strict=True))
 
     def update(self, detections: Detections, time: float, warp: Array | None = None) -> list[Link]:
@@ -82,8 +86,7 @@ class Tracker:
         links: list[Link] = []
         columns = np.empty(0, np.intp)
         if tracks and found:
-            fit = self._steadied_fits(found, seconds)
-            rows, columns = assign(fit, found.sure)
+            fit, rows, columns = self._match(found, seconds)
             doubtful = self._doubtful(fit, rows, columns, time)
             filtered = to_boxes(tracks.extend(rows, found, columns, time, seconds))
             boxes = SMOOTHING * filtered + (1 - SMOOTHING) * found.boxes.take(columns, 0)
@@ -113,15 +116,16 @@ class Tracker:
                     "the detections' labels or query size changed; keep them the same in all frames"
                 )
 
-    def _steadied_fits(self, found: Candidates, seconds: float) -> Array:
-        """The fits, after taking out camera movement that only the boxes themselves reveal."""
+    def _match(self, found: Candidates, seconds: float) -> tuple[Array, Rows, Rows]:
+        """The fits and the links, allowing for camera movement that only the boxes reveal."""
         fit = fits(self._tracks, found, self._time)
         rows, columns = solve(fit[:, : found.sure])
-        if len(rows) < MIN_WITNESSES:
-            return fit
-        poses, confidence = found.poses.take(columns, 0), found.confidence[columns]
-        shift = self._tracks.motion.shift(rows, poses, confidence, seconds)
-        return fits(self._tracks, found, self._time) if shift > CLEAR_SHIFT else fit
+        if len(rows) >= MIN_WITNESSES:
+            poses, confidence = found.poses.take(columns, 0), found.confidence[columns]
+            if self._tracks.motion.shift(rows, poses, confidence, seconds) > CLEAR_SHIFT:
+                fit = fits(self._tracks, found, self._time)
+                rows, columns = solve(fit[:, : found.sure])
+        return fit, *add_weak(fit, found.sure, rows, columns)
 
     def _doubtful(self, fit: Array, rows: Rows, columns: Rows, time: float) -> NDArray[np.bool_]:
         seen = self._tracks.seen[rows]

@@ -50,7 +50,7 @@ class Tracks:
             self.queries[rows] = unit(queries + kept[:, None] * (self.queries[rows] - queries))
         self.seen[rows] = time
         self.confirmed[rows[columns < found.sure]] = True
-        self.votes[rows] += found.class_scores.take(columns, 0)
+        self.votes[rows] = self.votes.take(rows, 0) + found.class_scores.take(columns, 0)
         poses = found.poses.take(columns, 0)
         return self.motion.correct(rows, poses, confidence, seconds)
 
