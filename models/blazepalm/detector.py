@@ -4,6 +4,7 @@ With a warm cache this needs no torch.
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -53,7 +54,8 @@ class PalmDetector:
         self.batch_size = self.network.batch_size
 
     def detect(self, images: Sequence[Image]) -> list[Detections]:
-        return [self._detections(image, self._find(image)) for image in images]
+        with ThreadPoolExecutor(self.batch_size) as pool:
+            return list(map(self._detections, images, pool.map(self._find, images)))
 
     def look(self, pyramid: Pyramid, windows: Sequence[Window]) -> list[list[Palm]]:
         """Make one pass of the network over each window. They must be of one size."""

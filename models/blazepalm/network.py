@@ -35,7 +35,7 @@ class BlazePalm(nn.Module):
         """Take RGB (B, H, W, 3) from 0 to 255, with sides that are multiples of 32.
 
         Return logits (B, anchors), regressors (B, anchors, 18), and then the feature map
-        (B, h, w, C) under each head, finest first.
+        (B, C, h, w) under each head, finest first.
         """
         x = pixels.permute(0, 3, 1, 2).float() * ((1 - self.black) / 255) + self.black
         skips = []
@@ -48,7 +48,7 @@ class BlazePalm(nn.Module):
         maps = maps[: len(self.score_heads)]
         logits = _by_anchor(self.score_heads, maps)
         regressors = _by_anchor(self.box_heads, maps).unflatten(1, (-1, REGRESSORS))
-        return logits, regressors, *(features.permute(0, 2, 3, 1) for features in maps)
+        return logits, regressors, *maps
 
 
 class HalvingConv(nn.Conv2d):

@@ -44,7 +44,7 @@ def anchor_centres(size: tuple[int, int], per_cell: tuple[int, ...]) -> Floats:
     """(anchors, 2), in pixels: by map, then row, then column. Anchors have no size of their own."""
     maps = []
     for stride, count in zip(STRIDES, per_cell, strict=False):
-        columns, rows = (np.arange(stride / 2, side, stride, np.float32) for side in size)
+        columns, rows = (np.arange(stride / 2, side, stride, dtype="f4") for side in size)
         maps.append(np.dstack(np.meshgrid(columns, rows)).reshape(-1, 2).repeat(count, axis=0))
     return np.concatenate(maps)
 
@@ -86,6 +86,5 @@ def average(palms: Sequence[Palm]) -> Palm:
 def _features_at(points: Floats, maps: Sequence[Floats]) -> Floats:
     """Join every map's feature under each anchor, so that anchors of any map can be compared."""
     columns, rows = points.astype(int).T
-    return np.hstack(
-        [cells[rows // step, columns // step] for step, cells in zip(STRIDES, maps, strict=False)]
-    )
+    levels = zip(STRIDES, maps, strict=False)
+    return np.hstack([cells[:, rows // step, columns // step].T for step, cells in levels])
