@@ -13,7 +13,7 @@ from resight.models.runtime import Blueprint, Ranges, load_network
 if TYPE_CHECKING:
     from torch import nn
 
-MIN_SCORE = 0.8  # DETR's softmax is confident: most true detections score over 0.9
+MIN_SCORE = 0.9  # DETR's softmax is over-confident: a person at 0.9 is false as often as not
 INT8_RANGES = Path(__file__).with_name("int8_ranges.json")  # by the SHA-256 of the tensors' file
 
 

@@ -1,80 +1,120 @@
-"""Weighing looks, continuity and place into one score for each candidate."""
+"""Weighing looks, continuity and place into one score for each candidate.
+
+A score is 1 for the very same looks, about 0 for those of the nearest stranger, and NEUTRAL where
+looks say nothing.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from typing import NamedTuple
 
 from resight.pipeline.boxes import area, centres, iou
 from resight.pipeline.identity.known import Known, Sighting
-from resight.pipeline.identity.looks import Looks, compare
+from resight.pipeline.identity.likeness import compare
+from resight.pipeline.identity.looks import Looks
 from resight.pipeline.scene import Place
 
-ELIMINATION = 0.35
-FOLLOWS = 0.3
-NEARBY = 0.3
+THRESHOLD = 0.45  # from which a match is `seen_before`
+UNSURE = 0.3  # from which a match that falls short is `unsure`, not `new`
+NEUTRAL = 0.32
+SCANT = 0.05  # perfect views at which looks count half
+
+ALIKE = 0.65  # plain likeness from which two things may be look-alikes
+ELIMINATION = 0.47  # the score of every absent look-alike, so that it takes a lone one to win
+SAME_PLACE = 0.15  # added for the look-alike that was last seen right there
+PLACE_OVERLAP = 0.3  # IoU
+
+FOLLOWS = 0.3  # added for the object whose track ended in doubt where this one starts
+NEARBY = 0.2  # added at most for one that was in view close by a moment ago
 BRIEF_GAP = 3.0  # seconds
-PACE = 1.0  # sizes a second
-LEAP = 0.3
-TOO_FAR = 3.0
-SAME_PLACE = 0.15
-POOR = 0.3
-POOR_GAIN = 1.0
+SLACK = 0.5  # box sizes that a box may shift in no time
+PACE = 1.0  # box sizes a second that things are expected to move
+PLAIN = 1
+
+
+class Space(NamedTuple):
+    """What is known beforehand of an embedder's vectors."""
+
+    usual: float  # cosine distance between fairly similar individuals
+    trust: float  # how far their say may move a score from NEUTRAL
+
+
+SPACES = {
+    "osnet": Space(0.3, 1),
+    "dinov2": Space(0.25, 1),
+    "stripes": Space(0.2, 0.6),
+    "blazepalm": Space(0.4, 0.15),  # no embedder tells hands apart across videos
+}
+FROZEN_QUERIES = Space(0.2, 0.25)
 
 
 @dataclass(frozen=True, slots=True)
 class Match:
     known: Known
     score: float
-    reason: str
-    looks: float
+    reason: str  # looks, elimination, place or continuity
 
 
 def weigh(
     first: Sighting, looks: Looks, candidates: Mapping[Known, Looks], bystanders: Sequence[Looks]
 ) -> list[Match]:
+    """Score the candidates, best first, for a thing with these `looks` that came in as `first`.
+
+    `bystanders` are things in view with it that are no candidates: free examples of "different".
+    """
     if not candidates:
         return []
-    telling = np.array([not known.provisional for known in candidates] + [True] * len(bystanders))
-    likeness = compare(looks, [*candidates.values(), *bystanders], telling)
+    objects = list(candidates)
+    space = SPACES.get(looks.space.partition("-")[0], FROZEN_QUERIES)
+    distinct, plain = compare(
+        looks,
+        [*candidates.values(), *bystanders],
+        [not known.provisional for known in objects] + [True] * len(bystanders),
+        lambda a, b: max(a, b) < len(objects) and objects[a].seen_with(objects[b]),
+        space.usual,
+    )
     matches = []
-    for (known, theirs), distinct, alike in zip(
-        candidates.items(), *np.array(likeness).tolist(), strict=False
-    ):
-        score, reason = distinct, "looks"
-        before = known.before(first)
-        if alike - ELIMINATION > score:
-            score, reason = alike - ELIMINATION, "elimination"
-            if before and _same_place(before.last, first.first):
-                score, reason = score + SAME_PLACE, "place"
-        if before and before.video_id == first.video_id:
-            bonus = _continuity(before, first)
-            if bonus > 0:
-                bonus *= 1 + POOR_GAIN * POOR / (POOR + min(looks.weight, theirs.weight))
-            if bonus > 0.1 and score < 0.4:
-                reason = "continuity"
-            score += bonus
-        matches.append(Match(known, score, reason, max(distinct, alike - ELIMINATION)))
+    for n, (known, theirs) in enumerate(candidates.items()):
+        weight = min(looks.weight, theirs.weight)
+        trust = space.trust * weight / (weight + SCANT)
+        by_looks = (NEUTRAL + trust * (float(each[n]) - NEUTRAL) for each in (distinct, plain))
+        matches.append(in_context(first, known, *by_looks))
     return sorted(matches, key=lambda match: -match.score)
 
 
-def _same_place(a: Place, b: Place) -> bool:
-    return a.shot == b.shot and iou(a.edges[None], b.edges[None]).item() > 0.3
+def in_context(
+    first: Sighting, known: Known, distinct: float = NEUTRAL, plain: float = NEUTRAL
+) -> Match:
+    """Add to the looks what is known of when and where the object was last seen."""
+    score, reason = distinct, "looks"
+    before = known.before(first)
+    if not before or before.last.shot != first.first.shot:
+        return Match(known, score, reason)
+
+    if plain >= ALIKE:
+        if score < ELIMINATION:
+            score, reason = ELIMINATION, "elimination"
+        if iou(before.last.edges[None], first.first.edges[None]).item() > PLACE_OVERLAP:
+            score, reason = score + SAME_PLACE, "looks" if reason == "looks" else "place"
+    if bonus := _continuity(before, first):
+        if PLAIN and first.follows is before:
+            score = max(score, plain)  # crowded neighbours are no reason to break a chain
+        reason = "continuity" if score < THRESHOLD else reason
+        score += bonus
+    return Match(known, score, reason)
 
 
 def strain(a: Place, b: Place) -> float:
+    """The way from one box to a later one, as a multiple of what is expected in the time."""
     size = math.sqrt(max(area(a.edges), area(b.edges), 1))
-    return math.dist(centres(a.edges), centres(b.edges)) / size / (0.5 + PACE * (b.time - a.time))
+    return math.dist(centres(a.edges), centres(b.edges)) / size / (SLACK + PACE * (b.time - a.time))
 
 
 def _continuity(before: Sighting, after: Sighting) -> float:
-    a, b = before.last, after.first
-    gap = b.time - a.time
-    if a.shot != b.shot or gap > BRIEF_GAP:
+    gap = after.first.time - before.last.time
+    if before.video_id != after.video_id or gap > BRIEF_GAP:
         return 0
     if after.follows is before:
         return FOLLOWS
-    if (effort := strain(a, b)) > TOO_FAR:
-        return -LEAP
-    return NEARBY * math.exp(-(effort**2)) * (1 - gap / BRIEF_GAP)
+    return NEARBY * math.exp(-(strain(before.last, after.first) ** 2)) * (1 - gap / BRIEF_GAP)

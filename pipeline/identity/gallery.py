@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sqlalchemy import Connection, Row, select
@@ -25,13 +26,16 @@ class Gallery:
     def __init__(self, connection: Connection, index: VectorIndex) -> None:
         self._connection = connection
         self._index = index
+        self._near: WeakKeyDictionary[Looks, list[int]] = WeakKeyDictionary()
         self._held: OrderedDict[int, Known] = OrderedDict()
         self._lately: OrderedDict[int, Known] = OrderedDict()
 
     def candidates(self, queries: Sequence[Looks]) -> list[Known]:
         found = set(islice(reversed(self._lately), LATELY))
         for looks in queries:
-            found.update(self._index.nearest_objects(looks.space, looks.mean, NEAREST))
+            if looks not in self._near:
+                self._near[looks] = self._index.nearest_objects(looks.space, looks.mean, NEAREST)
+            found.update(self._near[looks])
         return [self._get(object_id) for object_id in sorted(found)]
 
     def lately(self) -> Iterator[Known]:

@@ -1,10 +1,11 @@
-"""Putting sightings and objects to the verdict."""
+"""Putting sightings and whole objects to the verdict."""
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import islice
 
-from resight.pipeline.identity.evidence import Match, weigh
+from resight.pipeline.identity.evidence import Match, in_context, weigh
 from resight.pipeline.identity.gallery import Gallery
 from resight.pipeline.identity.known import Known, Sighting
 from resight.pipeline.identity.ledger import Ledger
@@ -13,101 +14,86 @@ from resight.pipeline.identity.verdicts import assign
 
 PATIENCE = 1.2  # seconds that a sighting may wait for a match before it gets its own object
 FLEETING = 0.3  # seconds; a shorter sighting that matches nothing is taken for a false box
-DISPLACE = 0.05
-FAINT = 0.3
-BRIEF = 2.0
+SOLID = 0.5  # perfect views; so is one that ends within PATIENCE and has shown less than this
+DISPLACE = 0.15  # lead in score that takes an object from a sighting which overlaps the claimant
+OPTIONS = 6  # objects that a verdict chooses from, and keeps as its evidence
 
 
 class Judge:
-    def __init__(self, gallery: Gallery, ledger: Ledger) -> None:
+    def __init__(self, gallery: Gallery, ledger: Ledger, in_view: Mapping[int, Sighting]) -> None:
         self._gallery = gallery
         self._ledger = ledger
+        self._in_view = in_view
 
-    def decide(self, together, in_view):
-        self._decide(
-            [s for s in together if not (s.founds and len(s.owner.sightings) > 1)], in_view
-        )
-
-    def _decide(
-        self, together: Sequence[Sighting], in_view: Collection[Sighting], lead=None
-    ) -> None:
-        """Assign sightings that are in view together, displacing weaker claims by others."""
-        lead = DISPLACE if lead is None else lead
-        by_space: dict[str, list[Sighting]] = defaultdict(list)
+    def decide(self, together: Iterable[Sighting]) -> None:
+        """Assign sightings that are in view together."""
+        by_space: dict[str, dict[Sighting, Looks]] = defaultdict(dict)
         for sighting in together:
-            if sighting.looks:
-                by_space[sighting.looks.space].append(sighting)
+            # One that others have joined since it founded their object is left to `join`.
+            if sighting.looks and (sighting.alone or not sighting.founds):
+                by_space[sighting.looks.space][sighting] = sighting.looks
         for space, group in by_space.items():
-            candidates = self._candidates(space, group, [s.looks for s in group])
-            options = [
-                [
-                    match
-                    for match in self._weigh(s, s.looks, candidates, in_view)
-                    if all(
-                        rival in group or (not rival.founds and rival.hold + lead < match.score)
-                        for rival in match.known.beside(s)
-                    )
-                ]
-                for s in group
-            ]
-            verdicts = assign(options, [s.owner for s in group])
-            for sighting, verdict in zip(group, verdicts, strict=True):
-                if verdict.match or sighting.owner or is_due(sighting):
-                    self._ledger.place(sighting, verdict)
-            for displaced in [rival for s in group if s.owner for rival in s.owner.beside(s)]:
-                if displaced.owner.beside(displaced):
-                    self._decide([displaced], in_view, math.inf)
+            self._assign(space, group, DISPLACE)
+            for rival in [rival for sighting in group for rival in sighting.rivals()]:
+                if rival.looks and rival.rivals():
+                    self._assign(rival.looks.space, {rival: rival.looks}, lead=math.inf)
 
-    def join(self, known: Known, in_view: Collection[Sighting]) -> None:
+    def join(self, known: Known) -> None:
         """See whether an object that this video brought is another one after all."""
         pieces = known.sightings
-        if known.born_in is None or not known.whole:
+        latest = next(piece.looks for piece in reversed(pieces) if piece.looks)
+        if not known.born_in or not known.whole or not (looks := known.looks(latest.space)):
             return
-        space = next(piece.looks.space for piece in reversed(pieces) if piece.looks)
-        looks = known.looks(space)
-        candidates = self._candidates(space, pieces, [looks])
-        free = [
-            match
-            for match in self._weigh(pieces[0], looks, candidates, in_view)
-            if all(
-                _yielding(piece, rival) for piece in pieces for rival in match.known.beside(piece)
-            )
-        ]
-        [verdict] = assign([free], [None])
-        pairs = (
-            [(p, r) for p in pieces for r in verdict.match.known.beside(p)] if verdict.match else []
-        )
-        losers = [_yielding(*pair) for pair in pairs]
+        candidates = self._candidates(looks.space, pieces, [looks])
+        matches = weigh(pieces[0], looks, candidates, self._bystanders(pieces[0], candidates))
+        free = (m for m in matches if not any(m.known.beside(piece) for piece in pieces))
+        [verdict] = assign([list(islice(free, OPTIONS))], [None])
         self._ledger.revise(known, verdict)
-        for loser in losers:
-            if loser.owner.beside(loser):
-                self._decide([loser], in_view, math.inf)
 
-    def _candidates(self, space, sightings, queries) -> dict[Known, Looks]:
+    def _assign(self, space: str, group: Mapping[Sighting, Looks], lead: float) -> None:
+        candidates = self._candidates(space, group, list(group.values()))
+        options = []
+        for sighting, looks in group.items():
+            matches = weigh(sighting, looks, candidates, self._bystanders(sighting, candidates))
+            matches += _unlike_matches(sighting, space, group)
+            free = (
+                match
+                for match in sorted(matches, key=lambda match: -match.score)
+                if all(
+                    rival in group or rival.yields_to(match.score - lead)
+                    for rival in match.known.beside(sighting)
+                )
+            )
+            options.append(list(islice(free, OPTIONS)))
+        verdicts = assign(options, [sighting.owner for sighting in group])
+        for sighting, verdict in zip(group, verdicts, strict=True):
+            if verdict.match or sighting.owner or is_due(sighting):
+                self._ledger.place(sighting, verdict)
+
+    def _candidates(
+        self, space: str, without: Collection[Sighting], queries: Sequence[Looks]
+    ) -> dict[Known, Looks]:
         found = self._gallery.candidates(queries)
-        return {known: looks for known in found if (looks := known.looks(space, without=sightings))}
+        return {known: looks for known in found if (looks := known.looks(space, without))}
 
-    def _weigh(self, first, looks, candidates, in_view) -> list[Match]:
-        bystanders = [
+    def _bystanders(self, sighting: Sighting, candidates: Collection[Known]) -> list[Looks]:
+        return [
             other.looks
-            for other in in_view
-            if other.looks
-            and other.looks.space == looks.space
-            and other is not first
-            and other.owner not in candidates
-            and other.overlaps(first)
+            for other in self._in_view.values()
+            if other is not sighting and other.owner not in candidates and other.overlaps(sighting)
+            if other.looks and sighting.looks and other.looks.space == sighting.looks.space
         ]
-        return weigh(first, looks, candidates, bystanders)
-
-
-def _yielding(a, b):
-    weak = [s for s in (a, b) if not s.firm or s.looks.weight < FAINT]
-    return (
-        min(weak, key=lambda s: s.duration)
-        if weak and min(s.duration for s in weak) < BRIEF
-        else None
-    )
 
 
 def is_due(sighting: Sighting) -> bool:
-    return sighting.duration >= (PATIENCE if sighting.live else FLEETING)
+    """Has it shown enough to be an object of its own?"""
+    if not sighting.looks:
+        return False
+    brief = not sighting.live and sighting.looks.weight >= SOLID
+    return sighting.duration >= (FLEETING if brief else PATIENCE)
+
+
+def _unlike_matches(sighting: Sighting, space: str, group: Collection[Sighting]) -> list[Match]:
+    """When a label changes embedders, looks cannot compare, and continuity has to do."""
+    known = sighting.follows and sighting.follows.owner
+    return [in_context(sighting, known)] if known and not known.looks(space, group) else []

@@ -11,6 +11,7 @@ from resight.pipeline.identity.looks import Looks
 from resight.pipeline.scene import Place
 from resight.pipeline.updates import Box, View
 
+CLEARLY = 0.8  # perfect views, which a second box on one thing does not reach
 MOST_SIGHTINGS = 64  # of one object, the latest; older ones stay in the memory alone
 
 
@@ -23,7 +24,6 @@ class Sighting:
     id: int = 0  # 0 until its first verdict
     owner: Known | None = None
     hold: float = 0  # the score that it has its owner by
-    firm: bool = True
     live: bool = False
     looks: Looks | None = None
     follows: Sighting | None = None  # the one that ended in doubt where this one starts
@@ -38,6 +38,17 @@ class Sighting:
     def founds(self) -> bool:
         """Is it the first sighting of an object that this video brought?"""
         return bool(self.owner and self.owner.born_in and self.owner.sightings[0] is self)
+
+    @property
+    def alone(self) -> bool:
+        return bool(self.owner and len(self.owner.sightings) == 1)
+
+    def rivals(self) -> list[Sighting]:
+        """The sightings that this one is displacing from its owner."""
+        return self.owner.beside(self) if self.owner else []
+
+    def yields_to(self, score: float) -> bool:
+        return not self.founds and self.hold < score
 
     def overlaps(self, other: Sighting) -> bool:
         """Were both in view at once? Two live ones count, since both may go on."""
@@ -88,6 +99,14 @@ class Known:
     def beside(self, sighting: Sighting) -> list[Sighting]:
         """Its sightings that were in view together with that one."""
         return [own for own in self.sightings if own is not sighting and own.overlaps(sighting)]
+
+    def seen_with(self, other: Known) -> bool:
+        """Were the two ever clearly in view together, which proves them different?"""
+        ours, theirs = (
+            [s for s in each.sightings if s.looks and s.looks.weight >= CLEARLY]
+            for each in (self, other)
+        )
+        return any(a.overlaps(b) for a in reversed(ours) for b in reversed(theirs))
 
     def take(self, sightings: Iterable[Sighting]) -> None:
         for sighting in sightings:

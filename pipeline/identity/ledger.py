@@ -6,13 +6,11 @@ from resight.memory.objects import merge_objects
 from resight.memory.recorder import Recorder
 from resight.memory.schema import objects, sightings, views
 from resight.pipeline.identity.announcer import Announcer
+from resight.pipeline.identity.evidence import THRESHOLD
 from resight.pipeline.identity.gallery import Gallery
 from resight.pipeline.identity.known import Known, Sighting
-from resight.pipeline.identity.verdicts import THRESHOLD, Verdict
+from resight.pipeline.identity.verdicts import Verdict
 from resight.pipeline.updates import Box, View
-
-FIRM = 0.4
-CANDIDATES = 5  # kept with each verdict
 
 
 class Ledger:
@@ -65,12 +63,11 @@ class Ledger:
     def place(self, sighting: Sighting, verdict: Verdict) -> None:
         """Give a sighting to the object that the verdict names, or to one of its own."""
         was = sighting.owner
-        if was and was.sightings == [sighting]:
+        if was and sighting.alone:
             self.revise(was, verdict)
             return
         known = verdict.match.known if verdict.match else self._create(sighting, verdict)
         sighting.hold = verdict.match.score if verdict.match else THRESHOLD
-        sighting.firm = not verdict.match or verdict.match.looks >= FIRM
         self._recorder.touch(known.id)
         if known is was:
             self._recorder.change(sightings, sighting.id, **_evidence(verdict))
@@ -141,5 +138,5 @@ def _seniority(known: Known) -> tuple[bool, int]:
 
 
 def _evidence(verdict: Verdict) -> dict[str, Any]:
-    others = [[match.known.id, round(match.score, 3)] for match in verdict.others[:CANDIDATES]]
+    others = [[match.known.id, round(match.score, 3)] for match in verdict.others]
     return {**verdict.grounds(), "candidates": others}

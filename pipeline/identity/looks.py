@@ -1,27 +1,20 @@
-"""How alike two things look, measured against how alike they look to others."""
+"""What a thing looks like: the vectors of its views, summed up in a few prototypes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from resight.models.interface import Floats
 
-IMPOSTORS = 5
-PRIOR_WEIGHT = 1.0
-CAP = 2.0
-BLEND = 0.5
-SCALE = 1.0
-TOP = 1
-USUAL = {"osnet": 0.3, "dinov2": 0.25, "stripes": 0.15, "query": 0.05}
+PROTOTYPES = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Looks:
-    """Some views of one thing, all in one space."""
+    """Some views of one thing, all in one space, oldest first."""
 
     space: str
     vectors: Floats  # (V, D)
@@ -34,34 +27,17 @@ class Looks:
 
     @cached_property
     def weight(self) -> float:
+        """How much evidence there is, in perfect views."""
         return float(self.qualities.sum())
 
     @cached_property
     def mean(self) -> Floats:
-        total = self.qualities @ self.vectors
-        return total / np.linalg.norm(total)
+        return self.qualities @ self.vectors / np.float32(self.weight)
 
-
-class Likeness(NamedTuple):
-    distinct: Floats
-    alike: Floats
-
-
-def compare(query: Looks, others: Sequence[Looks], telling: NDArray[np.bool_]) -> Likeness:
-    usual = USUAL.get(query.space.partition("-")[0], USUAL["query"]) * SCALE
-    means = np.stack([other.mean for other in others])
-    nearest = np.array([(other.vectors @ query.mean).max() for other in others])
-    distance = 1 - ((1 - BLEND) * (means @ query.mean) + BLEND * nearest)
-
-    def spread(rows):
-        rows = np.where(
-            telling & ~np.eye(len(others), dtype=bool), np.minimum(rows, CAP * usual), np.inf
-        )
-        nearest = np.sort(rows, axis=1)[:, :IMPOSTORS]
-        real = np.isfinite(nearest)
-        return (np.where(real, nearest, 0).sum(1) + PRIOR_WEIGHT * usual) / (
-            real.sum(1) + PRIOR_WEIGHT
-        )
-
-    scale = np.sqrt(spread(distance[None]) * spread(1 - means @ means.T))
-    return Likeness(1 - distance / scale, 1 - distance / usual)
+    @cached_property
+    def prototypes(self) -> Floats:
+        """(P, D): the means of runs of views of equal weight, so of stretches of its life."""
+        before = np.cumsum(self.qualities) - self.qualities / 2
+        runs = (before / self.weight * min(PROTOTYPES, np.ceil(self.weight))).astype(int)
+        shares = (runs == np.unique(runs)[:, None]) * self.qualities
+        return shares @ self.vectors / shares.sum(axis=1, keepdims=True)

@@ -23,10 +23,9 @@ from resight.pipeline.updates import (
     ViewGained,
 )
 
-SETTLING = 10.0  # seconds after its end that a sighting is looked at for the last time
+SETTLING = 10.0  # seconds after its end by which a sighting has found its object
 LONGEST_BRIDGE = 2.0  # seconds between two sightings of an object that its box is carried through
-BRIDGE_STRAIN = 2.0
-REVIEW = True
+BRIDGE_STRAIN = 2.0  # times the expected way; further than that, the path between is anyone's guess
 
 
 class Recogniser:
@@ -41,22 +40,21 @@ class Recogniser:
         self._gallery = Gallery(recorder.connection, VectorIndex(recorder.connection))
         self._announcer = Announcer(recorder)
         self._ledger = Ledger(recorder, self._gallery, self._announcer)
-        self._judge = Judge(self._gallery, self._ledger)
+        self._judge = Judge(self._gallery, self._ledger, self.live)
 
     def apply(self, step: Step) -> None:
         self.scene.advance(step)
         self._announcer.advance(step.frame, step.time)
         informed, ended = self._take(step)
 
-        in_view = self.live.values()
         for sighting in ended:
-            self._judge.decide([sighting], in_view)
-        overdue = any(s.looks and not s.owner and is_due(s) for s in in_view)
+            self._judge.decide([sighting])
+        overdue = any(not s.owner and is_due(s) for s in self.live.values())
         if overdue or any(s.live for s in informed):
-            self._judge.decide(list(in_view), in_view)
-        for sighting in [*ended, *informed]:
-            if sighting.owner and len(sighting.owner.sightings) > 1:
-                self._judge.join(sighting.owner, in_view)
+            self._judge.decide(self.live.values())
+        for sighting in dict.fromkeys([*ended, *informed]):
+            if sighting.owner and not sighting.alone:
+                self._judge.join(sighting.owner)
 
         self._settle(before=step.time - SETTLING)
         self._moments.append((step.frame, step.time))
@@ -66,7 +64,7 @@ class Recogniser:
     def finish(self) -> None:
         """Look again at each object, now that all the evidence is in."""
         for known in self._gallery.lately():
-            self._judge.join(known, ())
+            self._judge.join(known)
         self._settle(before=np.inf)
         self._announcer.advance(*self._moments[-1], patience=0)
 
@@ -110,8 +108,6 @@ class Recogniser:
     def _settle(self, before: float) -> None:
         for track in [track for track, s in self._settling.items() if s.last.time < before]:
             sighting = self._settling.pop(track)
-            if REVIEW and sighting.owner:
-                self._judge.decide([sighting], ())
             self._bridge(sighting)
             sighting.follows, sighting.lead_in = None, []
 

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from resight.pipeline.identity.evidence import Match
+from resight.pipeline.identity.evidence import THRESHOLD, UNSURE, Match
 from resight.pipeline.identity.known import Known
 
-THRESHOLD = 0.4  # the score from which a match is `seen_before`
-UNSURE = 0.25  # the score from which a match that falls short is `unsure`, not `new`
-MARGIN = 0.05  # by which the best assignment must beat one that gives a sighting another object
+MARGIN = 0.05  # by which an assignment must beat one that gives a sighting another object
 LOYALTY = 0.1  # head start of the object that a sighting has, so that ids do not flicker
 
 
@@ -32,38 +31,46 @@ class Verdict:
 
 def assign(options: Sequence[Sequence[Match]], owners: Sequence[Known | None]) -> list[Verdict]:
     """Give a verdict to each of some sightings in view together, from each one's matches."""
-    columns = {m.known: 0 for matches in options for m in matches}
-    columns = {known: column for column, known in enumerate(columns)}
-    known = list(columns)
+    objects = list(dict.fromkeys(match.known for matches in options for match in matches))
     # Gains over "new", which is worth 0 and has a column for each sighting.
-    gains = np.zeros((len(options), len(known) + len(options)))
-    gains[:, : len(known)] = -np.inf
+    gains = np.zeros((len(options), len(objects) + len(options)))
+    gains[:, : len(objects)] = -np.inf
     for row, (matches, owner) in enumerate(zip(options, owners, strict=True)):
-        for match in matches:
+        for match in _without_echoes(matches, owner):
             head_start = LOYALTY if match.known is owner else 0
-            gains[row, columns[match.known]] = match.score + head_start - THRESHOLD
+            gains[row, objects.index(match.known)] = match.score + head_start - THRESHOLD
 
-    chosen, total = _solve(gains)
+    columns, total = _solve(gains)
     winners: list[Known | None] = []
-    for row, column in enumerate(chosen):
-        clear = column < len(known) and (
-            known[column] is owners[row] or _clear_lead(gains, row, column, total, len(known))
+    for row, column in enumerate(columns):
+        known = objects[column] if column < len(objects) else None
+        clear = known and (known is owners[row] or _leads(gains, row, column, total, len(objects)))
+        winners.append(known if clear else None)
+    return [
+        Verdict(
+            next((match for match in matches if match.known is winner), None),
+            [match for match in matches if match.known not in winners],
         )
-        winners.append(known[column] if clear else None)
-
-    verdicts = []
-    for matches, winner in zip(options, winners, strict=True):
-        match = next((m for m in matches if m.known is winner), None)
-        verdicts.append(Verdict(match, [m for m in matches if m.known not in winners]))
-    return verdicts
+        for matches, winner in zip(options, winners, strict=True)
+    ]
 
 
-def _solve(gains: np.ndarray) -> tuple[np.ndarray, float]:
+def _without_echoes(matches: Sequence[Match], owner: Known | None) -> list[Match]:
+    """Drop provisional objects that only tie with a settled one, which they probably are.
+
+    Left in, one `unsure` would make every later return `unsure` too.
+    """
+    settled = max((match.score for match in matches if not match.known.provisional), default=0)
+    bar = settled + MARGIN if settled >= THRESHOLD else -np.inf
+    return [m for m in matches if not m.known.provisional or m.known is owner or m.score > bar]
+
+
+def _solve(gains: NDArray[np.float64]) -> tuple[list[int], float]:
     rows, columns = linear_sum_assignment(gains, maximize=True)
-    return columns, gains[rows, columns].sum()
+    return columns.tolist(), gains[rows, columns].sum()
 
 
-def _clear_lead(gains: np.ndarray, row: int, column: int, total: float, objects: int) -> bool:
+def _leads(gains: NDArray[np.float64], row: int, column: int, total: float, objects: int) -> bool:
     """Is the assignment clearly worse if `row` has to take some other object?"""
     forced = gains.copy()
     forced[row, column] = forced[row, objects:] = -np.inf

@@ -35,8 +35,8 @@ def to_jpeg(crop: Image) -> bytes:
     return cv2.imencode(".jpg", cv2.cvtColor(crop, cv2.COLOR_RGB2BGR), options)[1].tobytes()
 
 
-def entanglement(boxes: Array) -> Array:
-    """(N,) from 0 to 1: each box's greatest overlap with another."""
+def closest_overlap(boxes: Array) -> Array:
+    """(N,) from 0 to 1: each box's greatest IoU with another."""
     overlap = iou(boxes, boxes)
     np.fill_diagonal(overlap, 0)
     return overlap.max(axis=1, initial=0)
@@ -54,12 +54,10 @@ def clarity(boxes: Array, image: Image) -> Array:
 
 
 class Glance:
-    """A cheap impression of a crop, taken in every frame."""
+    """A cheap impression of a crop."""
 
     def __init__(self, crop: Image) -> None:
         sampled = cv2.resize(crop, [2 * side for side in THUMBNAIL])
         thumbnail = cv2.resize(sampled, THUMBNAIL, interpolation=cv2.INTER_AREA)
         self.sharpness = float(np.abs(cv2.Laplacian(sampled[..., 1], cv2.CV_16S)).mean())
         self.pixels: Floats = thumbnail.astype(np.float32) / 255
-        middle = self.pixels[:, THUMBNAIL[0] // 4 : -THUMBNAIL[0] // 4]
-        self.colours: Floats = middle.reshape(3, -1, 3).mean(axis=1)  # of three bands, top down

@@ -1,6 +1,6 @@
 """One track: boxes that surely show the same thing."""
 
-from collections.abc import Iterator
+import math
 
 import numpy as np
 
@@ -9,14 +9,14 @@ from resight.pipeline.boxes import iou
 from resight.pipeline.perception.views import ViewPicker
 from resight.pipeline.updates import Box, TrackExtended, TrackStarted, Update, View
 
-CROSSING = 0.25
-PARTING = 0.5
-JUMP = 1.4
-LEAST_JUMP = 0.05
-FADE = 0.3
-SPACING = 0.25
-MOST_RECENT = 200
-QUAL = 0.3
+CROSSING = 0.25  # IoU with another box, from which the two tracks may swap
+PARTING = 0.5  # share of its peak that the IoU falls to as they come apart
+JUMP = 1.4  # times a track's usual change from view to view
+LEAST_JUMP = 0.05  # cosine distance; a thing at rest has no usual change
+TELLING = 0.3  # quality under which a view shows too little to accuse its track
+FADING = 0.3  # the newest view's share in the running looks and the usual change
+SPACING = 0.25  # share of the track's age between the views that are kept
+MOST_RECENT = 200  # boxes that a split may take back
 
 
 class Track:
@@ -26,69 +26,67 @@ class Track:
         self.query_space = query_space
         self.views = ViewPicker(start.box.time)
         self.announced = False
-        self.recent = [start.box]
-        self._start = start.box.time
+        self._born = start.box.time
+        self._recent = [start.box]  # since the last view
         self._held: list[Update] = [start]
         self._closest = 0.0
-        self._mean: Floats | None = None
-        self._space = None
-        self._usual = None
-        self._kept = -np.inf
+        self._looks: dict[str, Floats] = {}  # by space, which changes if the label does
+        self._usual_change = math.inf
+        self._last_kept = -math.inf
 
     @property
     def last(self) -> Box:
-        return self.recent[-1]
+        return self._recent[-1]
 
-    def extend(self, box: Box, label: str, skipped: list[tuple[int, float]]) -> None:
-        """Add `box`, carrying the track through the `skipped` frames (number, time) before it."""
-        boxes = [*(self.last.carried_to(box, frame, time) for frame, time in skipped), box]
-        self._held += [TrackExtended(self.number, each, label) for each in boxes]
-        self.recent = [*self.recent[-MOST_RECENT:], *boxes]
+    def extend(self, boxes: list[Box], label: str) -> None:
+        self._held += [TrackExtended(self.number, box, label) for box in boxes]
+        self._recent = self._recent[-MOST_RECENT:] + boxes
         self.label = label
 
-    def announce(self) -> Iterator[Update]:
-        """Release the updates held back while the track might have been a false box."""
-        self.announced = True
-        held, self._held = self._held, []
-        yield from held
+    def announce(self) -> list[Update]:
+        """Release the updates, which are held back while the track might be a false box."""
+        held, self._held, self.announced = self._held, [], True
+        return held
 
-    def parts(self, entanglement: float) -> bool:
-        """Note the overlap with others, and say whether a crossing has just come apart."""
-        self._closest = max(self._closest, entanglement)
-        return self._closest > CROSSING and entanglement < PARTING * self._closest
+    def parts(self, overlap: float) -> bool:
+        """Note its greatest IoU with another box, and say whether a crossing has come apart."""
+        self._closest = max(self._closest, overlap)
+        return self._closest > CROSSING and overlap < PARTING * self._closest
 
-    def distance(self, view: View):
-        if self._mean is None or self._space != view.space:
-            return None
-        return 1 - float(view.vector @ self._mean / np.linalg.norm(self._mean))
-
-    def jumps(self, view: View, others) -> bool:
-        distance = self.distance(view)
-        if distance is None or distance < LEAST_JUMP or view.quality < QUAL:
+    def jumps(self, view: View, others: list["Track"]) -> bool:
+        """Is `view` too unlike this track, or more like another?"""
+        change = self._distance(view)
+        if not LEAST_JUMP < change < math.inf or view.quality < TELLING:
             return False
-        if any((d := other.distance(view)) is not None and d < distance for other in others):
-            return True
-        return self._usual is not None and distance > JUMP * self._usual
+        return change > JUMP * self._usual_change or any(t._distance(view) < change for t in others)
 
     def learn(self, view: View) -> bool:
-        distance = self.distance(view)
-        if distance is None:
-            self._mean, self._space, self._usual = view.vector * view.quality, view.space, None
-        else:
-            self._mean = (1 - FADE) * self._mean + view.vector * view.quality
-            self._usual = (
-                distance if self._usual is None else self._usual + FADE * (distance - self._usual)
-            )
-        self.recent = [box for box in self.recent if box.frame >= view.frame] or self.recent[-1:]
-        if keep := view.time - self._kept >= SPACING * (view.time - self._start):
-            self._kept = view.time
-        return keep
+        """Take in a view, and say whether it is worth keeping."""
+        change, usual = self._distance(view), self._usual_change
+        known = math.isfinite(change + usual)
+        self._usual_change = usual + FADING * (change - usual) if known else change
+        faded = (1 - FADING) * self._looks.get(view.space, np.float32(0))
+        self._looks[view.space] = faded + view.vector * view.quality
+        self._recent = [box for box in self._recent if box.frame >= view.frame]
+        if math.isfinite(change) and view.time - self._last_kept < SPACING * (
+            view.time - self._born
+        ):
+            return False
+        self._last_kept = view.time
+        return True
 
-    def break_before(self, view: View) -> tuple[Box, list[Box]]:
-        """Part the boxes where they most likely passed to the thing that `view` shows."""
-        seen = [box for box in self.recent if not box.carried]
-        upto = [box for box in seen if box.frame <= view.frame]
-        edges = np.stack([box.edges for box in upto])
-        steadiness = np.diagonal(iou(edges[:-1], edges[1:])) * [box.score for box in upto[1:]]
-        at = int(steadiness.argmin())
-        return seen[at], [box for box in self.recent if box.frame >= seen[at + 1].frame]
+    def split(self, view: View, number: int) -> "Track":
+        """End where the boxes most likely passed to the thing in `view`, and return the rest."""
+        seen = [box for box in self._recent if not box.carried and box.frame <= view.frame]
+        edges = np.stack([box.edges for box in seen])
+        steadiness = np.diagonal(iou(edges[:-1], edges[1:])) * [box.score for box in seen[1:]]
+        last, first = seen[steadiness.argmin()], seen[steadiness.argmin() + 1]
+        rest = Track(TrackStarted(number, first, self.label, self.number), self.query_space)
+        rest.extend([box for box in self._recent if box.frame > first.frame], self.label)
+        self._recent = [last]
+        return rest
+
+    def _distance(self, view: View) -> float:
+        if (looks := self._looks.get(view.space)) is None:
+            return math.inf
+        return 1 - float(view.vector @ looks / np.linalg.norm(looks))

@@ -9,8 +9,9 @@ from resight.pipeline.perception.crops import Glance, shrink
 from resight.pipeline.updates import Box
 
 SHORTEST_WINDOW = 0.4  # seconds; each window gives at most one view, its best crop
-LONGEST_WINDOW = 1.0
+LONGEST_WINDOW = 1.0  # seconds, so that a jump in looks is caught in time
 WINDOW_GROWTH = 0.5  # later windows last this share of the track's age
+NEAR_TIE = 0.9  # share of the leading crop's quality from which a sharper one may beat it
 UNCHANGED = 0.02  # mean difference in brightness, 0 to 1, under which a crop adds nothing
 FAR_WORSE = 0.3  # a crop under this share of the track's best quality is not worth embedding
 LEAST_QUALITY = 0.02  # a hidden thing's only view still has some weight
@@ -35,11 +36,11 @@ class ViewPicker:
         self._previous: Pick | None = None
         self._best_quality = 0.0
 
-    def offer(
-        self, box: Box, clarity: float, crop: Image, glance: Glance, query: Floats | None
-    ) -> None:
-        quality = max(clarity * box.score, LEAST_QUALITY)
-        leading = self._leading
+    def offer(self, box: Box, clarity: float, crop: Image, query: Floats | None) -> None:
+        quality, leading = max(clarity * box.score, LEAST_QUALITY), self._leading
+        if leading and quality < NEAR_TIE * leading.quality:
+            return
+        glance = Glance(crop)
         if not leading or _merit(quality, glance) > _merit(leading.quality, leading.glance):
             self._leading = Pick(box, quality, shrink(crop), glance, query)
 

@@ -1,0 +1,113 @@
+"""Cutting a tracker's links into tracks that end when in doubt."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from resight.models.interface import Detections
+from resight.pipeline.boxes import Array
+from resight.pipeline.frame import Frame
+from resight.pipeline.perception.crops import clarity, closest_overlap, cut_out
+from resight.pipeline.perception.track import Track
+from resight.pipeline.perception.views import Pick
+from resight.pipeline.tracking import Link, Tracker
+from resight.pipeline.updates import Box, TrackEnded, TrackStarted, Update, View, ViewGained
+
+LONGEST_GAP = 0.6  # seconds that a track is carried through; after that it ends
+
+
+@dataclass(frozen=True)
+class Lane:
+    """What following one detector's boxes needs to know of it."""
+
+    min_score: float
+    query_space: str | None
+
+
+class Follower:
+    """Follows one detector. A frame takes `follow`, then `see` for each pick, then `release`."""
+
+    def __init__(self, lane: Lane, numbers: Iterator[int]) -> None:
+        self.picks: list[tuple[Track, Pick]] = []  # crops to embed in this frame
+        self._lane = lane
+        self._numbers = numbers
+        self._tracker = Tracker(lane.min_score)
+        self._tracks: dict[int, Track] = {}  # by the tracker's id
+        self._ended: dict[int, Track] = {}  # likewise; the tracker may yet find them again
+        self._ending: list[Track] = []
+        self._updates: list[Update] = []
+
+    def follow(
+        self, frame: Frame, found: Detections, warp: Array | None, past: Sequence[tuple[int, float]]
+    ) -> None:
+        """Take a frame's detections. `past` has the numbers and times of the frames just before."""
+        links = self._tracker.update(found, frame.time, warp)
+        edges = np.reshape([link.box for link in links], (-1, 4))
+        crowding = clarity(edges, frame.image).tolist(), closest_overlap(edges).tolist()
+        for link, clear, overlap in zip(links, *crowding, strict=True):
+            row = link.detection
+            keypoints = None if found.keypoints is None else found.keypoints[row]
+            score, query = float(found.scores[row]), found.queries
+            box = Box(frame.number, frame.time, link.box, score, keypoints=keypoints)
+            track = self._place(link, box, overlap, past)
+            crop = cut_out(frame.image, link.box)
+            track.views.offer(box, clear, crop, None if query is None else query[row])
+            if link.confirmed:
+                self._updates += track.announce()
+                if track.views.due(frame.time):
+                    self._pick(track)
+
+        live = self._tracker.live
+        for key, track in list(self._tracks.items()):
+            if key not in live or frame.time - track.last.time > LONGEST_GAP:
+                self._end(key)
+        self._ended = {key: track for key, track in self._ended.items() if key in live}
+
+    def end_all(self) -> None:
+        for key in list(self._tracks):
+            self._end(key)
+        self._tracker, self._ended = Tracker(self._lane.min_score), {}
+
+    def see(self, track: Track, view: View) -> None:
+        """Take the view made from a pick. A track whose looks jump is split."""
+        if track.jumps(view, [other for other in self._tracks.values() if other is not track]):
+            before, track = track, track.split(view, next(self._numbers))
+            self._updates += [TrackEnded(before.number, before.last), *track.announce()]
+            for tracks in (self._tracks, self._ended):
+                tracks.update({key: track for key, each in tracks.items() if each is before})
+            self._ending = [track if each is before else each for each in self._ending]
+        if track.learn(view):
+            self._updates.append(ViewGained(track.number, view))
+
+    def release(self) -> list[Update]:
+        updates = [*self._updates, *(TrackEnded(t.number, t.last) for t in self._ending)]
+        self._updates, self._ending, self.picks = [], [], []
+        return updates
+
+    def _place(
+        self, link: Link, box: Box, overlap: float, past: Sequence[tuple[int, float]]
+    ) -> Track:
+        track = self._tracks.get(link.track)
+        if track and not link.doubtful and not track.parts(overlap):
+            last = track.last
+            gap = [last.carried_to(box, frame, time) for frame, time in past if frame > last.frame]
+            track.extend([*gap, box], link.label)
+            return track
+        if track:
+            self._end(link.track)
+        before = self._ended.pop(link.track, None)
+        start = TrackStarted(next(self._numbers), box, link.label, before and before.number)
+        track = self._tracks[link.track] = Track(start, self._lane.query_space)
+        return track
+
+    def _end(self, key: int) -> None:
+        track = self._tracks.pop(key)
+        if track.announced:
+            self._pick(track)
+            self._ending.append(track)
+            self._ended[key] = track
+
+    def _pick(self, track: Track) -> None:
+        if pick := track.views.take(track.last.time):
+            self.picks.append((track, pick))
