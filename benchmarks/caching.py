@@ -49,7 +49,7 @@ class CachedEmbedder:
     def __init__(self, embedder: Embedder, folder: Path) -> None:
         self.name, self.space = embedder.name, embedder.space
         self._embedder = embedder
-        self._path = folder / f"{embedder.name}-{_digest(embedder.space.encode())}.npz"
+        self._path = folder / f"{embedder.name}-{digest(embedder.space.encode())}.npz"
         self._vectors: dict[str, Floats] = {}
         if self._path.exists():
             with np.load(self._path) as saved:
@@ -57,7 +57,7 @@ class CachedEmbedder:
         self._saved = len(self._vectors)
 
     def embed(self, crops: Sequence[Image]) -> Floats:
-        keys = [_digest(bytes(str(crop.shape), "ascii") + crop.tobytes()) for crop in crops]
+        keys = [digest(bytes(str(crop.shape), "ascii") + crop.tobytes()) for crop in crops]
         if new := {k: crop for k, crop in zip(keys, crops, strict=True) if k not in self._vectors}:
             self._vectors.update(zip(new, self._embedder.embed(list(new.values())), strict=True))
         return np.stack([self._vectors[key] for key in keys])
@@ -87,5 +87,5 @@ class CachedEmbedders(Embedders):
             embedder.save()
 
 
-def _digest(data: bytes) -> str:
+def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]

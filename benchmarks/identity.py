@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from caching import CachedEmbedders, save
+from caching import CachedEmbedders, digest, save
 from peers import BoxMot, Peer, Roboflow, Tracked, as_rows
 from sequences import SEQUENCES, Footage, Sequence, parser_for
 
@@ -76,12 +76,13 @@ def track_with_peers(
     video: Source, people: list[Detections], floor: float, config: Config, folder: Path
 ) -> Iterator[tuple[str, Rows]]:
     """Run those whose results are not in `folder` yet, on one decode and one set of vectors."""
-    paths = {name: folder / f"{name} from {floor}.npz" for name in PEERS}
+    given = [d[(d.scores >= floor) & (sizes(d.boxes) > 0).all(axis=1)] for d in people]
+    boxes = digest(b"".join(found.boxes.tobytes() for found in given))
+    paths = {name: folder / f"{name} on {boxes}.npz" for name in PEERS}
     if due := {name: PEERS[name](video.fps) for name, path in paths.items() if not path.exists()}:
         osnet = load_embedder("osnet", config.runtime)
         results: dict[str, list[Tracked]] = {name: [] for name in due}
-        for frame, every in zip(video.frames(), people, strict=True):
-            found = every[(every.scores >= floor) & (sizes(every.boxes) > 0).all(axis=1)]
+        for frame, found in zip(video.frames(), given, strict=True):
             vectors = osnet.embed([cut_out(frame.image, box) for box in found.boxes])
             for name, peer in due.items():
                 results[name].append(peer.update(*peer.prepare(found, frame.image, vectors)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from sqlalchemy import Connection, select
 
@@ -18,7 +17,6 @@ from resight.memory.schema import videos as stored_videos
 from resight.models.progress import working
 from resight.pipeline.perception import Embedders
 
-T = TypeVar("T")
 Paths = str | Path | Sequence[str | Path]
 
 
@@ -99,25 +97,29 @@ def evaluate_crops(
     return Report.of_arrivals([str(folder)], ("first", "final"), arrivals, earlier)
 
 
-def _listed(given: T | Sequence[T]) -> list[T]:
-    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+def _words(given: WhichVideo | Sequence[WhichVideo]) -> list[str]:
+    return [str(one) for one in ([given] if isinstance(given, int | str | Path) else given)]
 
 
 def _truth_files(truth: Paths) -> list[Path]:
-    paths = [Path(path).expanduser() for path in _listed(truth)]
+    paths = [Path(path).expanduser() for path in _words(truth)]
     if not paths:
         raise ResightError("there is no ground truth; give a MOTChallenge file")
     return [truth_in(path) or path for path in paths]
 
 
-def _one_each(given: T | Sequence[T], files: Sequence[Path], option: str) -> Sequence[T | None]:
-    values: list[T] = _listed(given)
-    if values and len(values) != len(files):
+def _one_each(
+    given: WhichVideo | Sequence[WhichVideo], files: Sequence[Path], option: str
+) -> Sequence[str | None]:
+    """As many as there are files of truth, or None for each."""
+    if not (words := _words(given)):
+        return [None] * len(files)
+    if len(words) != len(files):
         raise ResightError(
-            f"{len(files)} ground truth and {len(values)} --{option} do not pair up; "
+            f"{len(files)} ground truth and {len(words)} --{option} do not pair up; "
             "give one for each, in the same order"
         )
-    return values or [None] * len(files)
+    return words
 
 
 def _video_of(connection: Connection, truth: Path, which: WhichVideo | None) -> int:

@@ -82,7 +82,7 @@ def _hits(matching: Matching, scope: int) -> Iterator[tuple[int, Hit]]:
     clip = matching.clip
     times, true_ids = clip.times(clip.truth.frames).tolist(), clip.truth.ids.tolist()
     ids = {stage: clip.ids(stage).tolist() for stage in clip.stages}
-    for true, found, overlap in matching.pairs():
+    for true, found, overlap in matching.pairs:
         given = {stage: ids[stage][found] for stage in ids}
         sighting = None if clip.sightings is None else int(clip.sightings[found])
         who, picture = (scope, true_ids[true]), partial(clip.picture, found)
@@ -134,11 +134,11 @@ def _judge(
     if opening.sighting is not None:
         answers["first"] = answer("first", opening, [clip.verdicts[opening.sighting].decided])
     answers["final"] = answer("final", holding[0], {verdict.settled for verdict in verdicts})
-    owners = (past.owner(stage, a.object_id or 0) for stage, a in reversed(answers.items()))
+    owner = past.owner("final", final_id)
     pictures = captioned(
         max(holding, key=lambda hit: hit.overlap).picture,
         past.portrait(visit.who),
-        past.portrait(next((who for who in owners if who not in (None, visit.who)), None)),
+        past.portrait(None if owner == visit.who else owner),
     )
     offer = _offer(verdicts[0], final_id, visit.who, past) if verdicts else None
     return Arrival(*facts, answers, offer, pictures)

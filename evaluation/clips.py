@@ -106,7 +106,7 @@ def clip_of_file(
     _check_ids(found, tracks)
     if fps is not None and not 0 < fps < math.inf:
         raise ResightError(f"the frame rate is {fps}; give the video's frames a second, such as 30")
-    source = video and open_source(video, SourceConfig())
+    source = open_source(video, SourceConfig()) if video else None
     rate = fps or _stated_fps(truth) or (source and source.fps)
     if not rate:
         logger.warning("%s is timed at %g frames a second; give its own rate", truth, ASSUMED_FPS)

@@ -1,6 +1,5 @@
 """Laying a tracker's boxes over the true ones, frame by frame."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -23,7 +22,6 @@ ROUNDING = 1e-9  # an IoU this close to a threshold reaches it
 class Overlay(NamedTuple):
     """The boxes that count in one frame."""
 
-    frame: int
     true: Ints  # (T,) rows of the truth
     found: Ints  # (F,) rows of the tracker's boxes
     overlaps: Array  # (T, F) IoU
@@ -40,23 +38,24 @@ class Matching:
         counted, distracting = truth.scores != 0, _distractors(truth)
         frames = np.union1d(truth.frames, found.frames)
         overlays = []
-        for frame, true, boxes in zip(
-            frames.tolist(), _by_frame(truth, frames), _by_frame(found, frames), strict=True
-        ):
+        for true, boxes in zip(_by_frame(truth, frames), _by_frame(found, frames), strict=True):
             overlaps = iou(truth.boxes[true], found.boxes[boxes])
             if distracting[true].any():
                 rows, columns = _pair_up(overlaps, DISTRACTOR_IOU)
                 excused = columns[distracting[true[rows]]]
                 boxes, overlaps = np.delete(boxes, excused), np.delete(overlaps, excused, axis=1)
-            overlays.append(Overlay(frame, true[counted[true]], boxes, overlaps[counted[true]]))
+            overlays.append(Overlay(true[counted[true]], boxes, overlaps[counted[true]]))
         return overlays
 
-    def pairs(self) -> Iterator[tuple[int, int, float]]:
+    @cached_property
+    def pairs(self) -> list[tuple[int, int, float]]:
         """Each true row that has a box of its own, that box's row and their IoU, by frame."""
-        for _, true, found, overlaps in self.overlays:
+        pairs: list[tuple[int, int, float]] = []
+        for true, found, overlaps in self.overlays:
             rows, columns = _pair_up(overlaps, self.clip.iou)
-            paired = true[rows], found[columns], overlaps[rows, columns]
-            yield from zip(*(part.tolist() for part in paired), strict=True)
+            paired = true[rows].tolist(), found[columns].tolist(), overlaps[rows, columns].tolist()
+            pairs += zip(*paired, strict=True)
+        return pairs
 
 
 def _pair_up(overlaps: Array, least: float) -> tuple[Ints, Ints]:

@@ -39,7 +39,7 @@ class Arrival:
     known: int  # individuals that had arrived before
     answers: Mapping[Stage, Answer]
     offer: Offer | None = None
-    pictures: Mapping[str, Picture] = field(default_factory=dict, repr=False)  # by caption
+    pictures: Mapping[str, Picture] = field(default_factory=dict, repr=False, compare=False)
 
 
 def outcome_of(returning: bool, right: bool | None, unsure: bool) -> Outcome:

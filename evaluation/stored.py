@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from sqlalchemy import Connection, func, select
@@ -44,10 +45,10 @@ def clip_of_memory(
     measures = map(unscaled, boxes.c["time", "left", "top", "right", "bottom"])
     query = select(boxes.c.frame, objects.c.id, sightings.c.id, *measures)
     rows = connection.execute(query.select_from(owned.join(boxes)).where(*chosen))
-    table = np.fromiter(map(tuple, rows), np.dtype((np.float64, 8)))
+    table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 8)
     frames, ids, owners = table[:, :3].T.astype(np.int64)
     return Clip(
-        video.name,
+        f"{video.name} ({video.id})",
         truth,
         rows_of(frames, ids, table[:, 4:]),
         _timing(frames, table[:, 3], video),
@@ -87,7 +88,8 @@ def read_verdicts(connection: Connection, video_id: int) -> dict[int, Verdict]:
 def _timing(frames: Ints, times: Array, video: AnyRow) -> Callable[[Ints], Array]:
     """Exact wherever a box is stored, so it holds at a variable frame rate too."""
     numbers, firsts = np.unique(np.r_[frames, video.frames, 1], return_index=True)
-    return partial(np.interp, xp=numbers, fp=np.r_[times, video.duration, 0][firsts])
+    known = np.r_[times, video.duration, 0][firsts]
+    return lambda wanted: np.interp(wanted, numbers, known)
 
 
 def _nearest_view(connection: Connection, owners: Ints, frames: Ints, row: int) -> bytes | None:

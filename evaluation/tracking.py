@@ -63,11 +63,11 @@ def track_eval(matching: Matching, stage: Stage = "final") -> Results:
 def idf1_by_horizon(matchings: Sequence[Matching], stage: Stage, across: bool) -> dict[str, float]:
     """IDF1 when ids need only hold within windows of each length, and `across` all the videos."""
     boxes = 0
-    hits: list[tuple[int, float, int, int]] = []  # video, time, true id, id
+    hits = []  # video, time, true id, id
     for video, matching in enumerate(matchings):
         clip = matching.clip
         ids, times = _distinct_ids(clip, stage), clip.times(clip.truth.frames)
-        for _, true, found, overlaps in matching.overlays:
+        for true, found, overlaps in matching.overlays:
             boxes += len(true) + len(found)
             rows, columns = np.nonzero(overlaps >= clip.iou - ROUNDING)
             near = times[true[rows]], clip.truth.ids[true[rows]], ids[found[columns]]
