@@ -1,36 +1,36 @@
 """Association alone: accuracy and time of `resight track` and its peers, on the same boxes.
 
-    pip install boxmot trackers        # in an environment of their own that also sees resight
     python benchmarks/association.py ../shared/data/boxes
 
 Every tracker runs online with its defaults, without images. MOT17 is run and scored on its second
-halves. Neither peer sends usage statistics.
+halves. See peers.py for how to install the peers.
 """
 
 import argparse
 import configparser
 import logging
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from trackeval.datasets import MotChallenge2DBox
-from trackeval.metrics import CLEAR, HOTA, Identity
+from peers import BoxMot, Peer, Roboflow, Tracked, as_rows
 
+from resight.evaluation.clips import Clip, rows_of
+from resight.evaluation.matching import Matching
+from resight.evaluation.tracking import Results, Scores, track_eval
 from resight.models.interface import Detections
-from resight.pipeline.boxes import Array, sizes
 from resight.pipeline.motchallenge import Rows, read_detections, read_rows, track_frames
 from resight.pipeline.tracking import Tracker
 
 TIMING_ROUNDS = 5
-_QUIET = {"PRINT_CONFIG": False}
-METRICS = {"HOTA": HOTA(), "IDF1": Identity(_QUIET), "MOTA": CLEAR(_QUIET)}
-
-Scores = dict[str, dict[str, dict]]
+PEERS: dict[str, Peer] = {
+    "trackers ByteTrack": partial(Roboflow, "ByteTrackTracker"),
+    "trackers OC-SORT": partial(Roboflow, "OCSORTTracker"),
+    "BoxMOT OccluBoost": partial(BoxMot, "occluboost", use_embeddings=False, use_cmc=False),
+}
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,7 @@ class Sequence:
     name: str
     fps: float
     frames: dict[int, Detections]  # every frame, renumbered from 1
-    truth: Rows
-    skipped: int  # frames before the first
+    truth: Rows  # likewise
 
 
 def load(folder: Path, second_half: bool) -> Sequence:
@@ -51,45 +50,14 @@ def load(folder: Path, second_half: bool) -> Sequence:
     nothing = next(iter(found.values()))[np.empty(0, np.intp)]
     frames = {n: found.get(n + skipped, nothing) for n in range(1, length - skipped + 1)}
     fps = info.getfloat("Sequence", "frameRate")
-    return Sequence(folder.name, fps, frames, truth[truth.frames > skipped], skipped)
+    truth = truth[truth.frames > skipped]
+    return Sequence(folder.name, fps, frames, replace(truth, frames=truth.frames - skipped))
 
 
-# A runner prepares its input, then yields each frame's ids and boxes. Only the yielding is timed.
-Results = Iterator[tuple[Array, Array]]
-Runner = Callable[[Sequence], Results]
-
-
-def run_trackers(name: str, sequence: Sequence) -> Results:
-    import supervision
-    import trackers
-
-    tracker = getattr(trackers, name)(frame_rate=sequence.fps)
-    inputs = [
-        supervision.Detections(d.boxes, confidence=d.scores) for d in sequence.frames.values()
-    ]
-    return ((out.tracker_id, out.xyxy) for out in map(tracker.update, inputs))
-
-
-def run_boxmot(name: str, options: dict[str, bool], sequence: Sequence) -> Results:
-    from boxmot import create_tracker
-    from boxmot.trackers.specs import TrackerSpec
-
-    tracker = create_tracker(TrackerSpec(name, options=tuple(sorted(options.items()))))
-    inputs = [np.c_[d.boxes, d.scores, np.zeros(len(d))] for d in sequence.frames.values()]
-    return ((out[:, 4], out[:, :4]) for out in map(tracker.update, inputs))
-
-
-PEERS: dict[str, Runner] = {
-    "trackers ByteTrack": partial(run_trackers, "ByteTrackTracker"),
-    "trackers OC-SORT": partial(run_trackers, "OCSORTTracker"),
-    "BoxMOT OccluBoost": partial(
-        run_boxmot, "occluboost", {"use_embeddings": False, "use_cmc": False}
-    ),
-}
-
-
-def our_lines(sequence: Sequence) -> Iterator[str]:
-    return track_frames(sequence.frames, sequence.fps)
+def our_rows(sequence: Sequence) -> Rows:
+    table = np.loadtxt(track_frames(sequence.frames, sequence.fps), delimiter=",")
+    corners, extents = table[:, 2:4], table[:, 4:6]
+    return rows_of(*table[:, :2].T.astype(np.int64), np.c_[corners, corners + extents])
 
 
 def our_updates(sequence: Sequence) -> Iterator[object]:
@@ -98,50 +66,25 @@ def our_updates(sequence: Sequence) -> Iterator[object]:
         yield tracker.update(found, frame / sequence.fps), tracker.hidden()
 
 
-def peer_lines(runner: Runner, sequence: Sequence) -> Iterator[str]:
-    for frame, (ids, boxes) in enumerate(runner(sequence), 1):
-        for track, box in zip(ids, boxes, strict=True):
-            if track >= 0:
-                yield ",".join(map(str, (frame, int(track), *box[:2], *sizes(box), 1, -1, -1, -1)))
+def peer_updates(make: Peer, sequence: Sequence) -> Iterator[Tracked]:
+    """The input is prepared at once, so that only the tracking is timed."""
+    peer = make(sequence.fps)
+    inputs = [peer.prepare(found) for found in sequence.frames.values()]
+    return (peer.update(*prepared) for prepared in inputs)
 
 
-def score(lines: Callable[[Sequence], Iterator[str]], sequences: list[Sequence]) -> Scores:
-    """TrackEval's results for each metric and sequence, after its removal of distractors."""
-    with tempfile.TemporaryDirectory() as folder:
-        for sequence in sequences:
-            truth = sequence.truth
-            place = (truth.frames - sequence.skipped, truth.ids, truth.boxes[:, :2])
-            rest = (sizes(truth.boxes), truth.scores, truth.classes, truth.visibility)
-            np.savetxt(Path(folder, f"{sequence.name}.gt"), np.c_[*place, *rest], "%g", ",")
-            Path(folder, f"{sequence.name}.txt").write_text("\n".join(lines(sequence)))
-        dataset = MotChallenge2DBox(
-            {
-                "GT_FOLDER": folder,
-                "GT_LOC_FORMAT": "{gt_folder}/{seq}.gt",
-                "TRACKERS_FOLDER": folder,
-                "TRACKERS_TO_EVAL": [""],
-                "TRACKER_SUB_FOLDER": "",
-                "SKIP_SPLIT_FOL": True,
-                "SEQ_INFO": {sequence.name: len(sequence.frames) for sequence in sequences},
-                **_QUIET,
-            }
-        )
-        data = {
-            name: dataset.get_preprocessed_seq_data(
-                dataset.get_raw_seq_data("", name), "pedestrian"
-            )
-            for name in dataset.seq_list
-        }
-    return {
-        key: {name: metric.eval_sequence(one) for name, one in data.items()}
-        for key, metric in METRICS.items()
-    }
+def peer_rows(make: Peer, sequence: Sequence) -> Rows:
+    return as_rows(peer_updates(make, sequence))
 
 
-def combined(scores: Scores, sequences: list[Sequence]) -> Iterator[float]:
-    for key, metric in METRICS.items():
-        together = metric.combine_sequences({s.name: scores[key][s.name] for s in sequences})
-        yield 100 * float(np.mean(together[key]))
+def score(sequence: Sequence, found: Rows) -> Results:
+    clip = Clip(sequence.name, sequence.truth, found, lambda frames: frames / sequence.fps)
+    return track_eval(Matching(clip))
+
+
+def combined(results: dict[str, Results], sequences: list[Sequence]) -> str:
+    scores = Scores.of([results[sequence.name] for sequence in sequences])
+    return " ".join(f"{100 * rate:.1f}" for rate in (scores.HOTA, scores.IDF1, scores.MOTA))
 
 
 def milliseconds(
@@ -166,14 +109,14 @@ def main() -> None:
     if args.only != "time":
         dance = [load(f, second_half=False) for f in sorted(args.boxes.glob("DanceTrack/*"))]
         sets = {"MOT17": mot17, "DanceTrack": dance, "its held-out part": dance[1::2]}
-        writers = {"resight": our_lines} | {n: partial(peer_lines, run) for n, run in peers.items()}
+        trackers = {"resight": our_rows} | {n: partial(peer_rows, p) for n, p in peers.items()}
         print("HOTA, IDF1 and MOTA on:", "; ".join(sets))
-        for name, lines in writers.items():
-            scores = score(lines, mot17 + dance)
-            cells = [" ".join(f"{x:.1f}" for x in combined(scores, one)) for one in sets.values()]
+        for name, rows in trackers.items():
+            results = {sequence.name: score(sequence, rows(sequence)) for sequence in mot17 + dance}
+            cells = [combined(results, one) for one in sets.values()]
             print(f"  {name:20}", *cells, sep="   ", flush=True)
     if args.only != "accuracy":
-        runners = {"resight": our_updates} | peers
+        runners = {"resight": our_updates} | {n: partial(peer_updates, p) for n, p in peers.items()}
         rounds = [[milliseconds(r, mot17) for r in runners.values()] for _ in range(TIMING_ROUNDS)]
         print(f"ms a frame on MOT17, median of {TIMING_ROUNDS} rounds")
         for name, median in zip(runners, np.median(rounds, axis=0), strict=True):

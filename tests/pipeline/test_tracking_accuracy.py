@@ -1,17 +1,19 @@
-import runpy
+from importlib import import_module
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "association.py"
+from resight.evaluation.tracking import Scores
+
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 
 
 @pytest.mark.parametrize(
     ("folder", "least_hota"), [("MOT17/MOT17-11", 69), ("DanceTrack/dancetrack0079", 72)]
 )
-def test_accuracy_on_sequences_that_were_not_tuned_on(data, folder, least_hota):
-    benchmark = SimpleNamespace(**runpy.run_path(str(BENCHMARK)))
-    sequences = [benchmark.load(data / "boxes" / folder, second_half="MOT17" in folder)]
-    hota, _, _ = benchmark.combined(benchmark.score(benchmark.our_lines, sequences), sequences)
-    assert hota >= least_hota
+def test_accuracy_on_sequences_that_were_not_tuned_on(data, monkeypatch, folder, least_hota):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    benchmark = import_module("association")
+    sequence = benchmark.load(data / "boxes" / folder, second_half="MOT17" in folder)
+    hota = Scores.of([benchmark.score(sequence, benchmark.our_rows(sequence))]).HOTA
+    assert 100 * hota >= least_hota
