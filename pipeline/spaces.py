@@ -1,0 +1,82 @@
+"""Which space each class of a memory is in. A thing embedded in any other would seem new."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select
+
+from resight.configs import Config, ResightError
+from resight.configs.schema import OTHER_CLASSES
+from resight.memory.lookup import LIVING
+from resight.memory.schema import objects, sightings, spaces, videos, views
+from resight.pipeline.perception import Embedders, Lane
+from resight.pipeline.perception.embedding import PEOPLE
+
+SAMPLE = 100  # views of a class, from its latest objects, that tell its space
+ON_THE_MOVE = "reembedding"  # in videos' settings: the classes that `reembed` has not finished
+
+
+class Home(NamedTuple):
+    space: str
+    video_id: int  # one whose views are in it
+
+
+def labels_of(connection: Connection, classes: Collection[str] = ()) -> list[str]:
+    """The labels in the memory; if any `classes` are given, those among them."""
+    labels = connection.scalars(select(objects.c.label).where(LIVING).distinct())
+    return [label for label in labels if not classes or label.casefold() in classes]
+
+
+def settings_of(connection: Connection) -> dict[int, dict]:
+    """Each video's config, as JSON."""
+    rows = connection.execute(select(*videos.c["id", "settings"]).order_by(videos.c.id))
+    return {row.id: row.settings or {} for row in rows}
+
+
+def homes(connection: Connection, labels: Collection[str]) -> dict[str, Home]:
+    """The space of each of these classes that has views. Refuses one that is between two."""
+    for settings in settings_of(connection).values():
+        if unfinished := sorted(set(settings.get(ON_THE_MOVE, ())) & set(labels)):
+            raise ResightError(
+                f"a `resight reembed` has moved only some views of {', '.join(unfinished)}; "
+                "let it finish, or run it again"
+            )
+    found = {}
+    for label in labels:
+        sample = connection.execute(
+            select(spaces.c.name, sightings.c.video_id)
+            .select_from(objects.join(sightings).join(views))
+            .join(spaces, spaces.c.id == views.c.space_id)
+            .where(objects.c.label == label)
+            .order_by(objects.c.id.desc())
+            .limit(SAMPLE)
+        )
+        for home, _ in Counter(Home(*row) for row in sample).most_common(1):
+            found[label] = home
+    return found
+
+
+def check_spaces(
+    connection: Connection, config: Config, embedders: Embedders, lanes: Collection[Lane]
+) -> None:
+    """Refuse a run that would embed some class in another space than the memory has it in."""
+
+    def fits(label: str, space: str) -> bool:
+        embedder = embedders.for_label(label)
+        return space == embedder.space if embedder else any(space == it.query_space for it in lanes)
+
+    labels = labels_of(connection, config.classes)
+    for label, (space, video_id) in homes(connection, labels).items():
+        if fits(label, space):
+            continue
+        # A rare class may hold only things that were taken for another while being embedded.
+        earlier = Config(embedder=settings_of(connection)[video_id].get("embedder", {}))
+        unchanged = earlier.embedder_for(label) == config.embedder_for(label)
+        others = OTHER_CLASSES, *PEOPLE, *config.embedder
+        if not (unchanged and any(fits(other, space) for other in others)):
+            raise ResightError(
+                f"this memory has {label} in the space {space} and this run would use another, "
+                "so all would seem new; use the same embedder and weights as before, "
+                "or run `resight reembed` with this config first"
+            )
