@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from resight.app import asking, correcting, demo, models, running
+from resight.app import asking, correcting, demo, evaluating, looking, models, running
 from resight.app.output import note, say
 from resight.configs import ResightError
 
@@ -31,6 +31,7 @@ COMMANDS: list[Callable[..., None]] = [
     asking.events,
     asking.at,
     asking.unsure,
+    looking.find,
     asking.sql,
     asking.export,
     correcting.name,
@@ -38,8 +39,11 @@ COMMANDS: list[Callable[..., None]] = [
     correcting.split,
     correcting.settle,
     correcting.forget,
+    looking.reembed,
     correcting.check,
     correcting.backup,
+    evaluating.evaluate,
+    looking.serve,
     models.models,
 ]
 

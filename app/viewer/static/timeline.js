@@ -1,0 +1,57 @@
+// An object's visits, states and relations, as lanes along each video.
+
+import { el, percent } from "./dom.js";
+import { bestCrop, linkTo } from "./parts.js";
+import { counted, duration, link, seconds, spaced, timecode, videoName, when } from "./words.js";
+
+function laneOf(entry) {
+  if (entry.kind === "visit") return "in view";
+  if (entry.kind === "relation") return link(entry);
+  return entry.zone ? `in ${entry.zone}` : entry.state;
+}
+
+export function timeline(entries, onChoose) {
+  return [...Map.groupBy(entries, (entry) => entry.start.video)].map(([video, own]) => {
+    const from = own.reduce((time, entry) => Math.min(time, entry.start.time), Infinity);
+    const to = own.reduce((time, entry) => Math.max(time, entry.end.time), 0);
+    const share = (time) => percent(time / (to - from || 1));
+
+    const bar = (entry) => {
+      const verdict = entry.evidence?.verdict;
+      const title = `${spaced(verdict ?? laneOf(entry))}: ${when(entry.start)} for ${duration(seconds(entry))}`;
+      const style = { left: share(entry.start.time - from), width: share(seconds(entry)) };
+      return el(`button.bar.${verdict ?? entry.kind}`, {
+        title,
+        style,
+        onclick: () => onChoose(entry),
+      });
+    };
+    return el(
+      ".lanes",
+      [...Map.groupBy(own, laneOf)].map(([name, lane]) => [
+        el("span", { title: name }, name),
+        el(".lane", lane.map(bar)),
+      ]),
+      el("span.faint", videoName(video)),
+      el(
+        ".axis.faint",
+        [from, (from + to) / 2, to].map((time) => el("span", timecode(time))),
+      ),
+    );
+  });
+}
+
+/** What the object had to do with others: one line for each relation and partner. */
+export function relations(entries, thing) {
+  const related = entries.filter((entry) => entry.kind === "relation");
+  return [...Map.groupBy(related, link).values()].map((group) => {
+    const { subject, relation, target } = group[0];
+    const total = group.reduce((sum, entry) => sum + seconds(entry), 0);
+    return el(
+      "li",
+      bestCrop(subject.id === thing.id ? target : subject),
+      el("span", linkTo(subject), ` ${relation} `, linkTo(target)),
+      el("span.faint", `${counted(group.length, "time")}, ${duration(total)}`),
+    );
+  });
+}
