@@ -23,6 +23,7 @@ from resight.pipeline.perception import Embedders, Lane, Perceiver
 from resight.pipeline.recording import Recording, Result
 from resight.pipeline.sources import Source, open_source
 from resight.pipeline.sources.source import start_clock
+from resight.pipeline.spaces import check_spaces
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class Pipeline:
             perceiver = Perceiver(detector.lanes(), self.embedders, self.config.classes)
             if earlier:
                 delete_video(connection, earlier.id)
+            check_spaces(connection, self.config, self.embedders, detector.lanes())
             recorder = self._recorder(
                 connection,
                 video.name,
@@ -84,7 +86,7 @@ class Pipeline:
                 fingerprint=video.fingerprint,
                 path=str(video.path.resolve()) if video.path.exists() else None,
             )
-            recording = Recording(perceiver, recorder)
+            recording = Recording(perceiver, recorder, self.config.zones)
             with closing(detector.over(video.frames())) as detected:
                 for frame, found in detected:
                     on_frame(recording.add(frame, found))
@@ -104,9 +106,11 @@ class Pipeline:
                     if detections is None
                     else [own_lane(self.config, detections.labels)]
                 )
+                check_spaces(connection, self.config, self.embedders, lanes)
                 perceiver = Perceiver(lanes, self.embedders, self.config.classes)
                 size = image.shape[1], image.shape[0]
-                return Recording(perceiver, self._recorder(connection, name, size, clock))
+                recorder = self._recorder(connection, name, size, clock)
+                return Recording(perceiver, recorder, self.config.zones)
 
             feed = Feed(begin, lambda image: self.detectors.detect([image])[0])
             with closing(feed):

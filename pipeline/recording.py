@@ -1,12 +1,14 @@
 """One video on its way into the memory: the flow from detections to committed verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from resight.configs.schema import Polygon
 from resight.memory.reapplying import reapply_corrections
 from resight.memory.recorder import Recorder
 from resight.memory.records import Event
 from resight.models.interface import Detections, Floats
+from resight.pipeline.circumstances import Circumstances
 from resight.pipeline.frame import Frame
 from resight.pipeline.identity import Recogniser
 from resight.pipeline.perception import Perceiver
@@ -35,15 +37,23 @@ class Result:
 
 
 class Recording:
-    def __init__(self, perceiver: Perceiver, recorder: Recorder) -> None:
+    def __init__(
+        self, perceiver: Perceiver, recorder: Recorder, zones: Mapping[str, Polygon]
+    ) -> None:
         self._perceiver = perceiver
         self._recorder = recorder
         self._recogniser = Recogniser(recorder)
+        self._circumstances = Circumstances(zones)
 
     def add(self, frame: Frame, detections: Sequence[Detections]) -> Result:
         step = self._perceiver.observe(frame, detections)
         self._recogniser.apply(step)
-        events = self._recorder.commit(step.frame, step.time) if self._recorder.due() else []
+        scene, live = self._recogniser.scene, self._recogniser.live
+        self._circumstances.observe(step, scene, live, self._recorder)
+        events = []
+        if self._recorder.due():
+            self._circumstances.write(step.time, self._recorder)
+            events = self._recorder.commit(step.frame, step.time)
         return Result(step.frame, step.time, self._in_view(step.frame), events)
 
     def finish(self) -> Result:
@@ -51,6 +61,7 @@ class Recording:
         step = self._perceiver.finish()
         self._recogniser.apply(step)
         self._recogniser.finish()
+        self._circumstances.finish(step, self._recogniser.scene, self._recorder)
         self._recorder.amend(reapply_corrections)
         events = self._recorder.commit(step.frame, step.time, finished=True)
         return Result(step.frame, step.time, [], events)
