@@ -15,18 +15,20 @@ from resight.pipeline.identity.likeness import compare
 from resight.pipeline.identity.looks import Looks
 from resight.pipeline.scene import Place
 
-THRESHOLD = 0.45  # from which a match is `seen_before`
-UNSURE = 0.3  # from which a match that falls short is `unsure`, not `new`
-NEUTRAL = 0.32
+THRESHOLD = 0.4  # from which a match is `seen_before`
+UNSURE = 0.2  # from which a match that falls short is `unsure`, not `new`
+NEUTRAL = 0.25
 SCANT = 0.05  # perfect views at which looks count half
 
 ALIKE = 0.65  # plain likeness from which two things may be look-alikes
-ELIMINATION = 0.47  # the score of every absent look-alike, so that it takes a lone one to win
+ELIMINATION = 0.42  # the score of every absent look-alike, so that it takes a lone one to win
 SAME_PLACE = 0.15  # added for the look-alike that was last seen right there
 PLACE_OVERLAP = 0.3  # IoU
 
-FOLLOWS = 0.3  # added for the object whose track ended in doubt where this one starts
-NEARBY = 0.2  # added at most for one that was in view close by a moment ago
+AMPLE = 3.0
+WW = 0.0
+FOLLOWS = 0.5  # added for the object whose track ended in doubt where this one starts
+NEARBY = 0.3  # added at most for one that was in view close by a moment ago
 BRIEF_GAP = 3.0  # seconds
 SLACK = 0.5  # box sizes that a box may shift in no time
 PACE = 1.0  # box sizes a second that things are expected to move
@@ -37,16 +39,17 @@ class Space(NamedTuple):
     """What is known beforehand of an embedder's vectors."""
 
     usual: float  # cosine distance between fairly similar individuals
+    strictness: float  # scales distances so that THRESHOLD lets in about 5% of strangers
     trust: float  # how far their say may move a score from NEUTRAL
 
 
 SPACES = {
-    "osnet": Space(0.3, 1),
-    "dinov2": Space(0.25, 1),
-    "stripes": Space(0.2, 0.6),
-    "blazepalm": Space(0.4, 0.15),  # no embedder tells hands apart across videos
+    "osnet": Space(0.3, 1, 1),
+    "dinov2": Space(0.25, 1.3, 1),
+    "stripes": Space(0.2, 1, 0.7),
+    "blazepalm": Space(0.4, 1, 0.2),  # no embedder tells hands apart across videos
 }
-FROZEN_QUERIES = Space(0.2, 0.25)
+FROZEN_QUERIES = Space(0.2, 1, 0.25)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,21 +73,22 @@ def weigh(
     distinct, plain = compare(
         looks,
         [*candidates.values(), *bystanders],
-        [not known.provisional for known in objects] + [True] * len(bystanders),
+        [not known.provisional and theirs.weight >= WW for known, theirs in candidates.items()] + [True] * len(bystanders),
         lambda a, b: max(a, b) < len(objects) and objects[a].seen_with(objects[b]),
         space.usual,
     )
+    distinct = 1 - (1 - distinct) * space.strictness
     matches = []
     for n, (known, theirs) in enumerate(candidates.items()):
         weight = min(looks.weight, theirs.weight)
         trust = space.trust * weight / (weight + SCANT)
         by_looks = (NEUTRAL + trust * (float(each[n]) - NEUTRAL) for each in (distinct, plain))
-        matches.append(in_context(first, known, *by_looks))
+        matches.append(in_context(first, known, *by_looks, weight * space.trust))
     return sorted(matches, key=lambda match: -match.score)
 
 
 def in_context(
-    first: Sighting, known: Known, distinct: float = NEUTRAL, plain: float = NEUTRAL
+    first: Sighting, known: Known, distinct: float = NEUTRAL, plain: float = NEUTRAL, shown: float = 0
 ) -> Match:
     """Add to the looks what is known of when and where the object was last seen."""
     score, reason = distinct, "looks"
@@ -101,7 +105,7 @@ def in_context(
         if PLAIN and first.follows is before:
             score = max(score, plain)  # crowded neighbours are no reason to break a chain
         reason = "continuity" if score < THRESHOLD else reason
-        score += bonus
+        score += bonus * AMPLE / (AMPLE + shown)
     return Match(known, score, reason)
 
 

@@ -99,4 +99,4 @@ def _sighting(row: Row) -> Sighting:
         Place(Box(frame, time, edges, score=1), (row.camera_id, 0), edges)
         for frame, time in ((row.first_frame, row.first_time), (row.last_frame, row.last_time))
     )
-    return Sighting(row.video_id, row.label, first, last, id=row.id)
+    return Sighting(row.video_id, row.label, first, last, id=row.id, reason=row.reason)

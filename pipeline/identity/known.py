@@ -11,7 +11,7 @@ from resight.pipeline.identity.looks import Looks
 from resight.pipeline.scene import Place
 from resight.pipeline.updates import Box, View
 
-CLEARLY = 0.8  # perfect views, which a second box on one thing does not reach
+CLEARLY = 0.8  # quality of a view, which a second box on one thing does not reach
 MOST_SIGHTINGS = 64  # of one object, the latest; older ones stay in the memory alone
 
 
@@ -24,6 +24,7 @@ class Sighting:
     id: int = 0  # 0 until its first verdict
     owner: Known | None = None
     hold: float = 0  # the score that it has its owner by
+    reason: str | None = None
     live: bool = False
     looks: Looks | None = None
     follows: Sighting | None = None  # the one that ended in doubt where this one starts
@@ -103,7 +104,7 @@ class Known:
     def seen_with(self, other: Known) -> bool:
         """Were the two ever clearly in view together, which proves them different?"""
         ours, theirs = (
-            [s for s in each.sightings if s.looks and s.looks.weight >= CLEARLY]
+            [s for s in each.sightings if s.reason != 'continuity' and s.looks and s.looks.qualities.max() >= CLEARLY]
             for each in (self, other)
         )
         return any(a.overlaps(b) for a in reversed(ours) for b in reversed(theirs))

@@ -68,6 +68,7 @@ class Ledger:
             return
         known = verdict.match.known if verdict.match else self._create(sighting, verdict)
         sighting.hold = verdict.match.score if verdict.match else THRESHOLD
+        sighting.reason = verdict.match and verdict.match.reason
         self._recorder.touch(known.id)
         if known is was:
             self._recorder.change(sightings, sighting.id, **_evidence(verdict))

@@ -14,10 +14,12 @@ from resight.models.interface import Floats
 from resight.pipeline.identity.looks import Looks
 
 NEIGHBOURS = 12
-RIDGE = 0.002  # share of the neighbours' own variation that every direction is assumed to have
+RIDGE = 0.004  # share of the neighbours' own variation that every direction is assumed to have
 IMPOSTORS = 5  # the nearest neighbours, whose mean distance is the unit of a comparison
 REMOTE = 2.0  # times the usual distance; an impostor further off says no more than one there
-CROWD = 0.85  # quantile of the neighbours' best scores with each other that a match has to beat
+OWN = 1
+A = 0.5
+CROWD = 3  # quantile of the neighbours' best scores with each other that a match has to beat
 SPARSE = 0.25  # that quantile, where nothing looks like anything else
 DENSEST = 0.95  # and its limit among exact copies
 TINY = 1e-4
@@ -72,7 +74,7 @@ def compare(
     ours, theirs = _spread(to_query, impostor, unit), _spread(between, impostor, unit)
     rivalry = 1 - between / np.sqrt(theirs * theirs[:, None])
     headroom = (1 - _crowding(rivalry, near, apart)) / (1 - SPARSE)
-    return Likeness(1 - to_query / np.sqrt(ours * theirs) / headroom, 1 - raw / usual)
+    return Likeness(1 - to_query / (ours**A * theirs**(1-A)) / headroom, 1 - raw / usual)
 
 
 def _along(variation: Floats, points: Floats) -> Floats:
@@ -102,4 +104,7 @@ def _crowding(rivalry: Floats, near: list[int], apart: Callable[[int, int], bool
         )
         for a in near
     ]
-    return min(float(np.quantile(best or SPARSE, CROWD)), DENSEST)
+    crowding = np.full(len(rivalry), sorted([SPARSE] * CROWD + best)[-CROWD])
+    if OWN:
+        crowding[near] = np.maximum(crowding[near], best)
+    return np.minimum(crowding, DENSEST)
