@@ -50,8 +50,8 @@ def evaluate(
     from resight import evaluation
     from resight.evaluation.clips import IOU, truth_in
 
-    if report and (report.is_dir() or not report.parent.is_dir()):
-        raise ResightError(f"cannot write {report}; name a file in a folder that exists")
+    if report and not (report.suffix.lower() in (".html", ".htm") and report.parent.is_dir()):
+        raise ResightError(f"cannot write {report}; name an .html file in a folder that exists")
     match = IOU if iou is None else iou
     if len(truth) == 1 and truth[0].is_dir() and not truth_in(truth[0]):
         _refuse("crops", db=db, tracks=tracks, video=video, iou=iou, fps=fps, shared_ids=shared_ids)

@@ -25,6 +25,7 @@ STAGGER = 30.0  # seconds from one scene's first part to the next scene's
 FILLERS_FROM, FILLER_SLOT = 120.0, 60.0  # seconds
 EMPTY_PERIOD = 1.0  # seconds from frame to frame where nothing happens
 PAUSE = 3  # empty frames that close a piece
+GLIMPSE = 1.0  # seconds; whoever a cut leaves in a piece for less is flagged to be ignored there
 IDS = 1000  # true ids set aside for each sequence
 
 
@@ -76,7 +77,9 @@ class Splice:
                 boxes = rows.boxes * self._scale(piece.sequence)
                 # Only MOT17 has classes; the others keep a place in the world in that column.
                 classes = rows.classes if "MOT17" in piece.sequence.name else np.ones_like(ids)
-                parts.append((frames, ids, boxes, rows.scores, classes, np.ones(len(ids))))
+                _, who, shown = np.unique(ids, return_inverse=True, return_counts=True)
+                counted = rows.scores * (shown[who] * np.diff(piece.times)[0] >= GLIMPSE)
+                parts.append((frames, ids, boxes, counted, classes, np.ones(len(ids))))
         return Rows(*map(np.concatenate, zip(*parts, strict=True)))
 
     def truth_of(self, sequences: Collection[Sequence]) -> Rows:

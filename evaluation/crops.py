@@ -8,6 +8,7 @@ from random import Random
 from typing import NamedTuple
 
 from resight.configs import ResightError
+from resight.evaluation.clips import truth_in
 from resight.pipeline.sources.images import SUFFIXES
 
 VIEWS = 3  # at most, in a sighting
@@ -34,6 +35,8 @@ def find_crops(folder: Path) -> dict[str, list[Path]]:
     """Each folder below this one that holds pictures is an individual."""
     if not folder.is_dir():
         raise ResightError(f"{folder} is not a folder; check the path")
+    if any(map(truth_in, folder.iterdir())):  # their frames would pass for crops
+        raise ResightError(f"{folder} holds sequences, not crops; name each, as {folder / '*'}")
     individuals = defaultdict(list)
     for path in sorted(folder.rglob("*")):
         parts = path.relative_to(folder).parts

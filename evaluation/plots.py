@@ -12,6 +12,7 @@ from resight.evaluation.outcomes import OF_RETURNS
 from resight.evaluation.report import Report
 
 INCHES = (5.4, 3.4)
+LEGIBLE = 0.05  # share of a bar from which a count fits in it
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = {
     "recognised": "#009e73",
@@ -59,7 +60,8 @@ def _returns(axes: Axes, report: Report) -> None:
         shares = [outcomes[outcome] for outcomes in bars.values()]
         widths = _rates(shares)
         drawn = axes.barh(list(bars), widths, left=lefts, color=COLOURS[outcome], label=outcome)
-        axes.bar_label(drawn, [str(share.count or "") for share in shares], label_type="center")
+        counts = [str(s.count) if s.count >= LEGIBLE * s.total else "" for s in shares]
+        axes.bar_label(drawn, counts, label_type="center")
         lefts = [left + width for left, width in zip(lefts, widths, strict=True)]
     axes.invert_yaxis()
     axes.xaxis.set_major_formatter(PercentFormatter(1))

@@ -160,12 +160,12 @@ class Report:
 
 
 def _worst(arrivals: Sequence[Arrival]) -> list[Mistake]:
-    """The surest false matches, then the returns that scored lowest."""
+    """The surest false matches, then the returns that scored lowest, then those never boxed."""
 
-    def gravity(arrival: Arrival) -> tuple[bool, float]:
+    def gravity(arrival: Arrival) -> tuple[bool, bool, float]:
         false = arrival.answers["final"].outcome != "missed"
         score = arrival.offer.score if arrival.offer else 0
-        return false, score if false else -score
+        return false, bool(arrival.pictures), score if false else -score
 
     wrong = ("mistaken", "accepted", "missed")
     mistakes = [a for a in arrivals if a.answers["final"].outcome in wrong]

@@ -83,6 +83,7 @@ def test_an_unknown_frame_rate_is_pointed_out(evaluate, story, caplog):
         ("monday.txt --tracks monday.txt --fps 0", "frame rate"),
         ("monday.txt --tracks monday.txt --fps 10 --iou 50", "IoU"),
         ("monday.txt --tracks monday.txt --report absent/out.html", "cannot write"),
+        ("monday.txt --db story.db --video 1 --report story.db", "name an .html file"),
         (". --iou 0.3", "--iou is not for crops"),
         (".", "too few crops"),
     ],

@@ -80,3 +80,6 @@ def test_hidden_and_loose_files_are_no_individuals(tmp_path):
         evaluate_crops(tmp_path, load_config("default", ["embedder=query"]))
     with pytest.raises(ResightError, match="too few crops"):
         evaluate_crops(tmp_path / "cup" / "a")
+    (tmp_path / "cup" / "gt.txt").touch()
+    with pytest.raises(ResightError, match="holds sequences"):
+        evaluate_crops(tmp_path)

@@ -96,8 +96,8 @@ def test_the_worst_mistakes_come_first_with_their_crops(report):
     assert worst == [
         ("mistaken", ["arrived", "itself, earlier", "taken for"]),
         ("accepted", ["arrived", "taken for"]),
-        ("missed", []),
         ("missed", ["arrived", "itself, earlier"]),
+        ("missed", []),
     ]
 
 
