@@ -5,6 +5,7 @@ So each comparison calibrates itself on its neighbours, the nearest things that 
 """
 
 from collections.abc import Callable, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -17,20 +18,16 @@ NEIGHBOURS = 12
 RIDGE = 0.004  # share of the neighbours' own variation that every direction is assumed to have
 IMPOSTORS = 5  # the nearest neighbours, whose mean distance is the unit of a comparison
 REMOTE = 2.0  # times the usual distance; an impostor further off says no more than one there
-OWN = 1
-A = 0.5
-CROWD = 3  # quantile of the neighbours' best scores with each other that a match has to beat
-SPARSE = 0.25  # that quantile, where nothing looks like anything else
-DENSEST = 0.95  # and its limit among exact copies
+ROOMY = 0.7  # distance in that unit between different things that are easily told apart
+CROWD = 3  # neighbours closer than that to another, from which a crowd hems in every match
 TINY = 1e-4
-BLEND = 0.5
 
 
 class Likeness(NamedTuple):
-    """For each of some things: 1 if it looks the same, and about 0 if it looks like another."""
+    """Distances to some things: 0 for the very same looks, about 1 for those of a stranger."""
 
-    distinct: Floats  # measured against the neighbours
-    plain: Floats  # measured against the usual distance alone, so high for every look-alike
+    relative: Floats  # against the neighbours
+    plain: Floats  # against the usual distance alone, so small for every look-alike
 
 
 def compare(
@@ -46,45 +43,47 @@ def compare(
     are. `usual` is the cosine distance between fairly similar individuals. It counts as one more
     impostor, and so decides alone in an empty memory.
     """
-    means = np.stack([query.mean, *(other.mean for other in others)])
+    means = [query.mean, *(other.mean for other in others)]
     points = np.concatenate([means, *(other.prototypes for other in others)])
     starts = np.cumsum([len(means), *(len(other.prototypes) for other in others[:-1])])
-
-    def measure(products: Floats) -> tuple[Floats, Floats]:
-        """Distances from the query, midway between mean and nearest prototype, and all between."""
-        lengths = np.sqrt(np.diagonal(products))
-        distances = np.maximum(
-            1 - products[: len(means)] / lengths / lengths[: len(means), None], 0
-        )
-        nearest = np.minimum.reduceat(distances[0], starts)
-        return (1 - BLEND) * distances[0, 1 : len(means)] + BLEND * nearest, distances[
-            1:, 1 : len(means)
-        ]
-
     products = points @ points.T
-    raw, _ = measure(products)
+    raw, raw_between = _distances(products, starts)
     near = [n for n in np.argsort(raw).tolist() if settled[n]][:NEIGHBOURS]
+
     variation = np.concatenate([x.prototypes - x.mean for x in (query, *(others[n] for n in near))])
-    to_query, between = measure(products - _along(variation, points))
-    unit = usual * float((to_query.sum() + TINY) / (raw.sum() + TINY))
+    to_query, between = _distances(products - _along(variation, points), starts)
+    shrunk_usual = usual * float((to_query.sum() + TINY) / (raw.sum() + TINY))
 
     impostor = np.zeros(between.shape, bool)
     impostor[:, near] = True
     np.fill_diagonal(impostor, False)
-    ours, theirs = _spread(to_query, impostor, unit), _spread(between, impostor, unit)
-    rivalry = 1 - between / np.sqrt(theirs * theirs[:, None])
-    headroom = (1 - _crowding(rivalry, near, apart)) / (1 - SPARSE)
-    return Likeness(1 - to_query / (ours**A * theirs**(1-A)) / headroom, 1 - raw / usual)
+    ours, theirs = (_unit(distances, impostor, shrunk_usual) for distances in (to_query, between))
+    room = _room(between / np.sqrt(theirs * theirs[:, None]), near, apart)
+    # The twin of a look-alike is one too, even if its few views happen to be less near.
+    by_twin = np.maximum(raw, raw_between).min(axis=1)
+    return Likeness(to_query / np.sqrt(ours * theirs) * ROOMY / room, by_twin / usual)
+
+
+def _distances(products: Floats, starts: NDArray[np.intp]) -> tuple[Floats, Floats]:
+    """Cosine distances from the query to the others, and between the others' means.
+
+    The points are the query, the others' means, then from `starts` on each one's prototypes. The
+    query's distance to a thing is midway between those to its mean and its nearest prototype.
+    """
+    lengths, means = np.sqrt(np.diagonal(products)), starts[0]
+    distances = np.maximum(1 - products[:means] / lengths / lengths[:means, None], 0)
+    nearest = np.minimum.reduceat(distances[0], starts)
+    return (distances[0, 1:means] + nearest) / 2, distances[1:, 1:means]
 
 
 def _along(variation: Floats, points: Floats) -> Floats:
     """The part of the points' inner products that lies where one thing's own views vary."""
     scatter, along = variation @ variation.T, variation @ points.T
     scatter[np.diag_indices_from(scatter)] += RIDGE * np.trace(scatter) + TINY
-    return along.T @ np.linalg.solve(scatter, along)
+    return (along.T @ np.linalg.solve(scatter, along)).astype(np.float32)
 
 
-def _spread(distances: Floats, impostor: NDArray[np.bool_], usual: float) -> Floats:
+def _unit(distances: Floats, impostor: NDArray[np.bool_], usual: float) -> Floats:
     """For each row of `impostor`, the mean distance to the nearest few that it marks."""
     marked = np.where(impostor, np.minimum(distances, REMOTE * usual), np.inf)
     nearest = np.sort(marked, axis=1)[:, :IMPOSTORS]
@@ -92,19 +91,11 @@ def _spread(distances: Floats, impostor: NDArray[np.bool_], usual: float) -> Flo
     return (nearest.sum(axis=1, where=real) + usual) / (real.sum(axis=1) + 1)
 
 
-def _crowding(rivalry: Floats, near: list[int], apart: Callable[[int, int], bool]) -> float:
-    """The score that things known to be different reach with each other around here."""
-    scores = rivalry.tolist()
-    best = [
-        max(
-            [
-                SPARSE,
-                *(scores[a][b] for b in near if a != b and scores[a][b] > SPARSE and apart(a, b)),
-            ]
-        )
-        for a in near
-    ]
-    crowding = np.full(len(rivalry), sorted([SPARSE] * CROWD + best)[-CROWD])
-    if OWN:
-        crowding[near] = np.maximum(crowding[near], best)
-    return np.minimum(crowding, DENSEST)
+def _room(between: Floats, near: list[int], apart: Callable[[int, int], bool]) -> Floats:
+    """For each thing, how close things known to be different come to it, or to those around it."""
+    distances, room = between.tolist(), [ROOMY] * len(between)
+    for a, b in combinations(near, 2):
+        if (distance := distances[a][b]) < max(room[a], room[b]) and apart(a, b):
+            room[a], room[b] = min(room[a], distance), min(room[b], distance)
+    crowd = sorted(room + [ROOMY] * CROWD)[CROWD - 1]
+    return np.array(room, np.float32).clip(TINY, max(crowd, TINY))
