@@ -74,18 +74,17 @@ def score_bottles(memory: Memory, video: int) -> None:
         "WHERE video = ? AND relation IN ('touches', 'holds')",
         [video],
     )
-    touches = list(rows)
-    false = [
-        (touched, first, last)
-        for touched, first, last in touches
-        if not any(
-            (touched not in bottles or names.get(touched) == event["bottle"])
-            and event["hand"][0] - LABEL_STEP <= first
-            and last <= event["hand"][1] + LABEL_STEP
+    handless = mistaken = 0
+    for touched, first, last in (touches := list(rows)):
+        in_hand = [
+            event["bottle"]
             for event in labels["events"]
-        )
-    ]
-    print(f"{len(false)} of {len(touches)} rows of touching or holding have no hand there", *false)
+            if event["hand"][0] - LABEL_STEP <= first and last <= event["hand"][1] + LABEL_STEP
+        ]
+        handless += not in_hand
+        mistaken += bool(in_hand) and names.get(touched) not in in_hand
+    print(f"{len(touches)} rows of touching or holding: {handless} with no hand in view", end="")
+    print(f", {mistaken} of something other than the bottle in hand")
 
 
 def score_coffee(memory: Memory, video: int) -> None:

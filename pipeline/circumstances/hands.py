@@ -7,7 +7,8 @@ from resight.pipeline.circumstances.moments import Moment
 from resight.pipeline.circumstances.motion import SETS_OFF, WINDOW
 from resight.pipeline.circumstances.reach import reach_of
 from resight.pipeline.circumstances.spells import Fact, Spell
-from resight.pipeline.circumstances.things import PEOPLE, Thing
+from resight.pipeline.circumstances.things import Thing
+from resight.pipeline.perception.embedding import PEOPLE
 
 LETS_GO = 0.25  # radii beyond its reach at which a hand no longer touches
 TIE = 0.3  # radii; a thing this much further off than the nearest is touched too

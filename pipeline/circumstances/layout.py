@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from resight.models.interface import Floats
 from resight.pipeline.boxes import area, coverage, sizes
 from resight.pipeline.circumstances.spells import Fact
-from resight.pipeline.circumstances.things import PEOPLE, Thing
+from resight.pipeline.circumstances.things import Thing
+from resight.pipeline.perception.embedding import PEOPLE
 
 # Boxes alone cannot tell "on" or "inside" from "in front of", so the class has to allow it.
 SEATS = frozenset(

@@ -14,7 +14,6 @@ from resight.pipeline.scene import Scene
 from resight.pipeline.updates import Box, Step, TrackEnded, TrackExtended, TrackStarted
 
 HAND = "hand"
-PEOPLE = frozenset({"person", "pedestrian"})
 SAME_PLACE = 0.5  # IoU with where a thing was lost
 
 
