@@ -2,3 +2,5 @@
 extends: default
 detector:
   weights: palm_detection_full.tflite
+embedder:
+  hand: query

@@ -1,4 +1,6 @@
 # People only. Stops if OSNet's weights cannot be had, where the default would do without them.
 extends: default
 classes: [person]
+detector:
+  min_score: 0.95  # DETR is surer of people than of things
 embedder: osnet

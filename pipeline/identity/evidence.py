@@ -26,8 +26,8 @@ ALIKE = 0.65  # score against the usual distance, from which two things may be l
 ELIMINATION = 0.42  # the score of every absent look-alike, so that it takes a lone one to win
 SAME_PLACE = 0.15  # added for the look-alike that was last seen right there
 
-FOLLOWS = 0.5  # added for the object whose track ended in doubt where this one starts
-NEARBY = 0.3  # added at most for one that was in view close by a moment ago
+FOLLOWS = 0.35  # added for the object whose track ended in doubt where this one starts
+NEARBY = 0.25  # added at most for one that was in view close by a moment ago
 AMPLE = 3.0  # perfect views at which those two count half, since looks can then speak
 BRIEF_GAP = 3.0  # seconds
 SLACK = 0.5  # box sizes that are still the same place
@@ -45,10 +45,10 @@ class Space(NamedTuple):
 SPACES = {
     "osnet": Space(0.3),
     "dinov2": Space(0.25, strictness=1.3),
-    "stripes": Space(0.2, trust=0.7),
-    "blazepalm": Space(0.4, trust=0.2),  # too little for looks alone ever to reach THRESHOLD
+    "stripes": Space(0.12, trust=0.8),
+    "blazepalm": Space(0.4, trust=0.15),  # too little for looks alone ever to reach THRESHOLD
 }
-FROZEN_QUERIES = Space(0.2, trust=0.25)
+FROZEN_QUERIES = Space(0.1, trust=0.22)  # they tell more of a box's place than of what is in it
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +56,7 @@ class Match:
     known: Known
     score: float
     reason: str  # looks, elimination, place or continuity
+    claim: float  # the score without continuity, which a swap gives to the wrong thing
 
 
 def weigh(
@@ -69,21 +70,26 @@ def weigh(
         return []
     objects = list(candidates)
     space = SPACES.get(looks.space.partition("-")[0], FROZEN_QUERIES)
-    relative, plain = compare(
+    likeness = compare(
         looks,
         [*candidates.values(), *bystanders],
         [not known.provisional for known in objects] + [True] * len(bystanders),
         lambda a, b: max(a, b) < len(objects) and objects[a].seen_with(objects[b]),
         space.usual,
     )
-    # In a crowd nothing stands out, but what plainly looks alike is not called new for that.
-    distinct = np.maximum(1 - relative * space.strictness, (1 - plain).clip(-1, NEUTRAL))
     matches = []
-    for n, (known, theirs) in enumerate(candidates.items()):
-        shown = min(looks.weight, theirs.weight)
+    for known, relative, crowding, plain in zip(
+        objects, *np.array(likeness).tolist(), strict=False
+    ):
+        score, alike = 1 - relative * space.strictness, 1 - plain
+        # One that was just here only has to be picked out; a return has to rule out strangers too.
+        # In a crowd that takes more, but what plainly looks alike is not called new for it.
+        if first.opens_visit(known.before(first)):
+            score = max(1 - relative * space.strictness * crowding, min(alike, NEUTRAL))
+        shown = min(looks.weight, candidates[known].weight)
         trust = space.trust * shown / (shown + SCANT)
-        by_looks, alike = (NEUTRAL + trust * (float(x) - NEUTRAL) for x in (distinct[n], 1 - plain[n]))
-        matches.append(in_context(first, known, by_looks, alike, shown * space.trust))
+        score, alike = (NEUTRAL + trust * (max(x, -space.trust) - NEUTRAL) for x in (score, alike))
+        matches.append(in_context(first, known, score, alike, shown * space.trust))
     return sorted(matches, key=lambda match: -match.score)
 
 
@@ -93,16 +99,15 @@ def in_context(
     """Add to a score for looks what is known of when and where the object was last seen."""
     reason, before = "looks", known.before(first)
     if not before or before.last.shot != first.first.shot:
-        return Match(known, score, reason)
+        return Match(known, score, reason, claim=score)
 
     if alike >= ALIKE:
         if score < ELIMINATION:
             score, reason = ELIMINATION, "elimination"
         if min(_way(before.last, place) for place in (first.first, first.last)) < SLACK:
             score, reason = score + SAME_PLACE, "looks" if reason == "looks" else "place"
-    if bonus := _continuity(before, first) * AMPLE / (AMPLE + shown):
-        score, reason = score + bonus, "continuity" if score < THRESHOLD else reason
-    return Match(known, score, reason)
+    bonus = _continuity(before, first) * AMPLE / (AMPLE + shown)
+    return Match(known, score + bonus, "continuity" if score < THRESHOLD else reason, claim=score)
 
 
 def strain(a: Place, b: Place) -> float:

@@ -13,9 +13,10 @@ from resight.pipeline.identity.looks import Looks
 from resight.pipeline.identity.verdicts import assign
 
 PATIENCE = 1.2  # seconds that a sighting may wait for a match before it gets its own object
-FLEETING = 0.3  # seconds; a shorter sighting that matches nothing is taken for a false box
+FLEETING = 0.4  # seconds; a shorter sighting that matches nothing is taken for a false box
 SOLID = 0.5  # perfect views; so is one that ends within PATIENCE and has shown less than this
-DISPLACE = 0.15  # lead in score that takes an object from a sighting which overlaps the claimant
+GROWTH = 1.2  # of an object's evidence, before it is compared as a whole again
+DISPLACE = 0.1  # lead in claim that takes an object from a sighting which overlaps the claimant
 OPTIONS = 6  # objects that a verdict chooses from, and keeps as its evidence
 
 
@@ -38,13 +39,16 @@ class Judge:
                 if rival.looks and rival.rivals():
                     self._assign(rival.looks.space, {rival: rival.looks}, lead=math.inf)
 
-    def join(self, known: Known) -> None:
+    def join(self, known: Known, growth: float = GROWTH) -> None:
         """See whether an object that this video brought is another one after all."""
         pieces = known.sightings
-        latest = next(piece.looks for piece in reversed(pieces) if piece.looks)
-        if not known.born_in or not known.whole or not (looks := known.looks(latest.space)):
+        if not known.born_in or not known.whole or known.weight < growth * known.joined_at:
             return
-        candidates = self._candidates(looks.space, pieces, [looks])
+        known.joined_at = known.weight
+        space = next(piece.looks.space for piece in reversed(pieces) if piece.looks)
+        looks = known.looks(space)
+        assert looks
+        candidates = self._candidates(space, pieces, [looks])
         matches = weigh(pieces[0], looks, candidates, self._bystanders(pieces[0], candidates))
         free = (m for m in matches if not any(m.known.beside(piece) for piece in pieces))
         [verdict] = assign([list(islice(free, OPTIONS))], [None])
@@ -60,7 +64,7 @@ class Judge:
                 match
                 for match in sorted(matches, key=lambda match: -match.score)
                 if all(
-                    rival in group or rival.yields_to(match.score - lead)
+                    rival in group or rival.yields_to(match.claim - lead)
                     for rival in match.known.beside(sighting)
                 )
             )

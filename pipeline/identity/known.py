@@ -23,8 +23,8 @@ class Sighting:
     last: Place
     id: int = 0  # 0 until its first verdict
     owner: Known | None = None
-    hold: float = 0  # the score that it has its owner by
-    reason: str | None = None
+    hold: float = 0  # the claim that it has its owner by
+    reason: str | None = None  # as in `Match`
     live: bool = False
     looks: Looks | None = None
     follows: Sighting | None = None  # the one that ended in doubt where this one starts
@@ -43,6 +43,12 @@ class Sighting:
     @property
     def alone(self) -> bool:
         return bool(self.owner and len(self.owner.sightings) == 1)
+
+    @property
+    def certain(self) -> bool:
+        """Was it seen clearly, and given to its owner for more than following on?"""
+        clear = self.looks is not None and self.looks.best >= CLEARLY
+        return clear and self.reason != "continuity"
 
     def rivals(self) -> list[Sighting]:
         """The sightings that this one is displacing from its owner."""
@@ -74,6 +80,7 @@ class Known:
     provisional: bool
     born_in: int | None  # the video being run, if that brought it
     sightings: list[Sighting] = field(default_factory=list)  # oldest first
+    joined_at: float = 0  # its weight when it was last compared, as a whole, with the others
     returned: bool = False
     whole: bool = True  # none of its sightings has been let go
     _looks: dict[str, Looks | None] = field(default_factory=dict)
@@ -82,6 +89,10 @@ class Known:
     def verdict(self) -> str:
         """Of its latest visit."""
         return "seen_before" if self.returned else "unsure" if self.provisional else "new"
+
+    @property
+    def weight(self) -> float:
+        return sum(sighting.looks.weight for sighting in self.sightings if sighting.looks)
 
     def looks(self, space: str, without: Collection[Sighting] = ()) -> Looks | None:
         if any(sighting.owner is self for sighting in without):
@@ -103,11 +114,8 @@ class Known:
 
     def seen_with(self, other: Known) -> bool:
         """Were the two ever clearly in view together, which proves them different?"""
-        ours, theirs = (
-            [s for s in each.sightings if s.reason != 'continuity' and s.looks and s.looks.qualities.max() >= CLEARLY]
-            for each in (self, other)
-        )
-        return any(a.overlaps(b) for a in reversed(ours) for b in reversed(theirs))
+        theirs = [sighting for sighting in reversed(other.sightings) if sighting.certain]
+        return any(a.overlaps(b) for a in reversed(self.sightings) if a.certain for b in theirs)
 
     def take(self, sightings: Iterable[Sighting]) -> None:
         for sighting in sightings:

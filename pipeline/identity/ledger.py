@@ -67,7 +67,7 @@ class Ledger:
             self.revise(was, verdict)
             return
         known = verdict.match.known if verdict.match else self._create(sighting, verdict)
-        sighting.hold = verdict.match.score if verdict.match else THRESHOLD
+        sighting.hold = verdict.match.claim if verdict.match else THRESHOLD
         sighting.reason = verdict.match and verdict.match.reason
         self._recorder.touch(known.id)
         if known is was:
@@ -91,7 +91,7 @@ class Ledger:
         self._recorder.change(sightings, founder.id, **_evidence(verdict))
         if verdict.match:
             target, source = sorted([known, verdict.match.known], key=_seniority)
-            source.sightings[0].hold = verdict.match.score
+            source.sightings[0].hold = verdict.match.claim
             self._merge(source, target)
             self._announcer.revised(source.sightings[0], source, target, verdict)
         elif known.provisional and not verdict.unsure:

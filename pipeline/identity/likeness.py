@@ -18,16 +18,17 @@ NEIGHBOURS = 12
 RIDGE = 0.004  # share of the neighbours' own variation that every direction is assumed to have
 IMPOSTORS = 5  # the nearest neighbours, whose mean distance is the unit of a comparison
 REMOTE = 2.0  # times the usual distance; an impostor further off says no more than one there
-ROOMY = 0.7  # distance in that unit between different things that are easily told apart
+ROOMY = 0.65  # distance in that unit between different things that are easily told apart
 CROWD = 3  # neighbours closer than that to another, from which a crowd hems in every match
 TINY = 1e-4
 
 
 class Likeness(NamedTuple):
-    """Distances to some things: 0 for the very same looks, about 1 for those of a stranger."""
+    """For each of some things. A distance is 0 for the very same looks, about 1 for a stranger's."""
 
-    relative: Floats  # against the neighbours
-    plain: Floats  # against the usual distance alone, so small for every look-alike
+    relative: Floats  # distance, against the neighbours
+    crowding: Floats  # from 1 up: how much closer than usual different things come around there
+    plain: Floats  # distance, against the usual one alone, so small for every look-alike
 
 
 def compare(
@@ -61,7 +62,7 @@ def compare(
     room = _room(between / np.sqrt(theirs * theirs[:, None]), near, apart)
     # The twin of a look-alike is one too, even if its few views happen to be less near.
     by_twin = np.maximum(raw, raw_between).min(axis=1)
-    return Likeness(to_query / np.sqrt(ours * theirs) * ROOMY / room, by_twin / usual)
+    return Likeness(to_query / np.sqrt(ours * theirs), ROOMY / room, by_twin / usual)
 
 
 def _distances(products: Floats, starts: NDArray[np.intp]) -> tuple[Floats, Floats]:

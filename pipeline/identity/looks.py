@@ -31,6 +31,10 @@ class Looks:
         return float(self.qualities.sum())
 
     @cached_property
+    def best(self) -> float:
+        return float(self.qualities.max())
+
+    @cached_property
     def mean(self) -> Floats:
         return self.qualities @ self.vectors / np.float32(self.weight)
 

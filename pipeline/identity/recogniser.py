@@ -49,10 +49,10 @@ class Recogniser:
 
         for sighting in ended:
             self._judge.decide([sighting])
-        overdue = any(not s.owner and is_due(s) for s in self.live.values())
-        if overdue or any(s.live for s in informed):
-            self._judge.decide(self.live.values())
-        for sighting in dict.fromkeys([*ended, *informed]):
+        waiting = [sighting for sighting in self.live.values() if not sighting.owner]
+        if news := [s for s in informed if s.live] + [s for s in waiting if is_due(s)]:
+            self._judge.decide(dict.fromkeys([*news, *waiting]))
+        for sighting in [*ended, *informed]:
             if sighting.owner and not sighting.alone:
                 self._judge.join(sighting.owner)
 
@@ -64,7 +64,7 @@ class Recogniser:
     def finish(self) -> None:
         """Look again at each object, now that all the evidence is in."""
         for known in self._gallery.lately():
-            self._judge.join(known)
+            self._judge.join(known, growth=0)
         self._settle(before=np.inf)
         self._announcer.advance(*self._moments[-1], patience=0)
 
