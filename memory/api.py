@@ -119,10 +119,17 @@ class Memory:
         return self._stream(scene, limit)
 
     def sightings(
-        self, which: Which, *, limit: int | None = None, after: int | None = None
+        self,
+        which: Which,
+        *,
+        ids: Collection[int] = (),
+        limit: int | None = None,
+        after: int | None = None,
     ) -> Iterator[Sighting]:
-        """An object's sightings, earliest first, with their evidence and views."""
-        return self._stream(lambda c: list_sightings(c, find_object(c, which), limit, after), limit)
+        """An object's sightings, or those with these `ids`, earliest first, with their evidence."""
+        return self._stream(
+            lambda c: list_sightings(c, find_object(c, which), ids, limit, after), limit
+        )
 
     def views(self, which: Which, *, limit: int | None = None) -> list[View]:
         """An object's views, best first."""

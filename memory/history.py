@@ -1,6 +1,6 @@
 """One object's life, visit by visit."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from sqlalchemy import Connection
 
@@ -43,9 +43,13 @@ def read_history(connection: Connection, object_id: int, limit: int | None, skip
 
 
 def list_sightings(
-    connection: Connection, object_id: int, limit: int | None, after: int | None
+    connection: Connection,
+    object_id: int,
+    ids: Collection[int],
+    limit: int | None,
+    after: int | None,
 ) -> Iterator[Sighting]:
-    rows = sightings_of(connection, object_id)
+    rows = [row for row in sightings_of(connection, object_id) if not ids or row.id in ids]
     if after is not None:
         sighting_ids = [row.id for row in rows]
         if after not in sighting_ids:

@@ -76,12 +76,7 @@ def create_api(memory: Memory) -> Blueprint:
     def sightings(which: int) -> Response:
         with or_not_found():
             memory.object(which)
-        ids = numbers("id")
-        return page(
-            lambda **k: [
-                s for s in memory.sightings(which, **({} if ids else k)) if not ids or s.id in ids
-            ]
-        )
+        return page(partial(memory.sightings, which, ids=numbers("id")))
 
     @api.get(f"{OBJECT}/views")
     def views(which: int) -> Response:
