@@ -37,7 +37,7 @@ export async function objectPage(id) {
       life,
       section(
         "Timeline",
-        timeline(entries, (entry) => evidence.choose(entry)),
+        timeline(entries, thing, (entry) => evidence.choose(entry)),
         (earlier || skip) && el(".pager", turns),
       ),
       related.length && section("Relations", el("ul.relations", related)),

@@ -2,15 +2,29 @@
 
 import { el, percent } from "./dom.js";
 import { bestCrop, linkTo } from "./parts.js";
-import { counted, duration, link, seconds, spaced, timecode, videoName, when } from "./words.js";
+import {
+  counted,
+  duration,
+  link,
+  seconds,
+  spaced,
+  timecode,
+  videoName,
+  when,
+  who,
+} from "./words.js";
 
-function laneOf(entry) {
-  if (entry.kind === "visit") return "in view";
-  if (entry.kind === "relation") return link(entry);
-  return entry.zone ? `in ${entry.zone}` : entry.state;
-}
+const KINDS = ["visit", "state", "relation"]; // in the order of their lanes
 
-export function timeline(entries, onChoose) {
+export function timeline(entries, thing, onChoose) {
+  function laneOf({ kind, state, zone, subject, relation, target }) {
+    if (kind === "visit") return "in view";
+    if (kind === "state") return zone ? `in ${zone}` : state;
+    return subject.id === thing.id
+      ? `${relation} ${who(target)}`
+      : `${who(subject)} ${relation} it`;
+  }
+
   return [...Map.groupBy(entries, (entry) => entry.start.video)].map(([video, own]) => {
     const from = own.reduce((time, entry) => Math.min(time, entry.start.time), Infinity);
     const to = own.reduce((time, entry) => Math.max(time, entry.end.time), 0);
@@ -26,9 +40,10 @@ export function timeline(entries, onChoose) {
         onclick: () => onChoose(entry),
       });
     };
+    const inOrder = KINDS.flatMap((kind) => own.filter((entry) => entry.kind === kind));
     return el(
       ".lanes",
-      [...Map.groupBy(own, laneOf)].map(([name, lane]) => [
+      [...Map.groupBy(inOrder, laneOf)].map(([name, lane]) => [
         el("span", { title: name }, name),
         el(".lane", lane.map(bar)),
       ]),
