@@ -22,7 +22,8 @@ LOOKAHEAD = 2  # batches in work at once, so that the hardware never waits for o
 logger = logging.getLogger(__name__)
 
 Detected = tuple[Frame, Sequence[Detections]]
-In, Out = TypeVar("In"), TypeVar("Out")
+In = TypeVar("In")
+Out = TypeVar("Out")
 
 
 class Detectors:

@@ -26,7 +26,7 @@ ALIKE = 0.65  # score against the usual distance, from which two things may be l
 ELIMINATION = 0.42  # the score of every absent look-alike, so that it takes a lone one to win
 SAME_PLACE = 0.15  # added for the look-alike that was last seen right there
 
-FOLLOWS = 0.35  # added for the object whose track ended in doubt where this one starts
+FOLLOWS = 0.4  # added for the object whose track ended in doubt where this one starts
 NEARBY = 0.25  # added at most for one that was in view close by a moment ago
 AMPLE = 3.0  # perfect views at which those two count half, since looks can then speak
 BRIEF_GAP = 3.0  # seconds
@@ -38,12 +38,12 @@ class Space(NamedTuple):
     """What is known beforehand of an embedder's vectors."""
 
     usual: float  # cosine distance between fairly similar individuals
-    strictness: float = 1  # scales distances so that THRESHOLD lets in about 5% of strangers
+    strictness: float = 1  # scales a return's distance, so that under 5% of strangers get in
     trust: float = 1  # how far their say may move a score from NEUTRAL
 
 
 SPACES = {
-    "osnet": Space(0.3),
+    "osnet": Space(0.3, strictness=1.1),
     "dinov2": Space(0.25, strictness=1.3),
     "stripes": Space(0.12, trust=0.8),
     "blazepalm": Space(0.4, trust=0.15),  # too little for looks alone ever to reach THRESHOLD
@@ -73,7 +73,6 @@ def weigh(
     likeness = compare(
         looks,
         [*candidates.values(), *bystanders],
-        [not known.provisional for known in objects] + [True] * len(bystanders),
         lambda a, b: max(a, b) < len(objects) and objects[a].seen_with(objects[b]),
         space.usual,
     )
@@ -81,7 +80,7 @@ def weigh(
     for known, relative, crowding, plain in zip(
         objects, *np.array(likeness).tolist(), strict=False
     ):
-        score, alike = 1 - relative * space.strictness, 1 - plain
+        score, alike = 1 - relative, 1 - plain
         # One that was just here only has to be picked out; a return has to rule out strangers too.
         # In a crowd that takes more, but what plainly looks alike is not called new for it.
         if first.opens_visit(known.before(first)):
@@ -117,7 +116,7 @@ def strain(a: Place, b: Place) -> float:
 
 def _way(a: Place, b: Place) -> float:
     """From centre to centre, in box sizes."""
-    size = math.sqrt(max(area(a.edges), area(b.edges), 1))
+    size = math.sqrt(max(float(area(a.edges)), float(area(b.edges)), 1))
     return math.dist(centres(a.edges), centres(b.edges)) / size
 
 

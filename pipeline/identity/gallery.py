@@ -60,7 +60,8 @@ class Gallery:
     def _get(self, object_id: int) -> Known:
         if known := self._lately.get(object_id):
             return known
-        known = self._held[object_id] = self._held.pop(object_id, None) or self._load(object_id)
+        known = self._held[object_id] = self._held.get(object_id) or self._load(object_id)
+        self._held.move_to_end(object_id)
         if len(self._held) > HELD:
             self._held.popitem(last=False)
         return known
@@ -86,7 +87,9 @@ class Gallery:
         )
         for (sighting_id, space), group in groupby(rows, lambda row: (row.sighting_id, row.name)):
             _, vectors, qualities, _ = zip(*group, strict=True)
-            loaded[sighting_id].looks = Looks(space, np.stack(vectors), np.float32(qualities))
+            loaded[sighting_id].looks = Looks(
+                space, np.stack(vectors), np.array(qualities, np.float32)
+            )
         known = Known(object_id, bool(provisional), born_in=None)
         known.take(loaded.values())
         return known

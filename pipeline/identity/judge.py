@@ -14,7 +14,7 @@ from resight.pipeline.identity.verdicts import assign
 
 PATIENCE = 1.2  # seconds that a sighting may wait for a match before it gets its own object
 FLEETING = 0.4  # seconds; a shorter sighting that matches nothing is taken for a false box
-SOLID = 0.5  # perfect views; so is one that ends within PATIENCE and has shown less than this
+PLAINLY = 0.45  # quality; so is one that ends within PATIENCE with no view this good
 GROWTH = 1.2  # of an object's evidence, before it is compared as a whole again
 DISPLACE = 0.1  # lead in claim that takes an object from a sighting which overlaps the claimant
 OPTIONS = 6  # objects that a verdict chooses from, and keeps as its evidence
@@ -40,7 +40,7 @@ class Judge:
                     self._assign(rival.looks.space, {rival: rival.looks}, lead=math.inf)
 
     def join(self, known: Known, growth: float = GROWTH) -> None:
-        """See whether an object that this video brought is another one after all."""
+        """See whether an object that this video brought is an earlier one after all."""
         pieces = known.sightings
         if not known.born_in or not known.whole or known.weight < growth * known.joined_at:
             return
@@ -50,7 +50,9 @@ class Judge:
         assert looks
         candidates = self._candidates(space, pieces, [looks])
         matches = weigh(pieces[0], looks, candidates, self._bystanders(pieces[0], candidates))
-        free = (m for m in matches if not any(m.known.beside(piece) for piece in pieces))
+        # Only the later of two objects asks, since only it can see all that it might be.
+        earlier = (match for match in matches if match.known.before(pieces[0]))
+        free = (m for m in earlier if not any(m.known.beside(piece) for piece in pieces))
         [verdict] = assign([list(islice(free, OPTIONS))], [None])
         self._ledger.revise(known, verdict)
 
@@ -93,8 +95,11 @@ def is_due(sighting: Sighting) -> bool:
     """Has it shown enough to be an object of its own?"""
     if not sighting.looks:
         return False
-    brief = not sighting.live and sighting.looks.weight >= SOLID
-    return sighting.duration >= (FLEETING if brief else PATIENCE)
+    if sighting.looks.best < PLAINLY:
+        return sighting.duration >= PATIENCE
+    # A scrap cut from another track is far more often a stray box than a thing of its own.
+    passing = not sighting.live and not sighting.follows
+    return sighting.waited + sighting.duration >= (FLEETING if passing else PATIENCE)
 
 
 def _unlike_matches(sighting: Sighting, space: str, group: Collection[Sighting]) -> list[Match]:

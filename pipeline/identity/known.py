@@ -25,6 +25,7 @@ class Sighting:
     owner: Known | None = None
     hold: float = 0  # the claim that it has its owner by
     reason: str | None = None  # as in `Match`
+    waited: float = 0  # seconds that its thing was tracked before it, without getting a verdict
     live: bool = False
     looks: Looks | None = None
     follows: Sighting | None = None  # the one that ended in doubt where this one starts

@@ -53,6 +53,11 @@ class Ledger:
                 query=part.query,
             )
 
+    def touch(self, sighting: Sighting) -> None:
+        """Have the label of a sighting's object voted on again."""
+        if sighting.owner:
+            self._recorder.touch(sighting.owner.id)
+
     def trim(self, sighting: Sighting) -> None:
         """Take back the boxes after a sighting's last."""
         last = sighting.last.box
@@ -68,7 +73,7 @@ class Ledger:
             return
         known = verdict.match.known if verdict.match else self._create(sighting, verdict)
         sighting.hold = verdict.match.claim if verdict.match else THRESHOLD
-        sighting.reason = verdict.match and verdict.match.reason
+        sighting.reason = verdict.match.reason if verdict.match else None
         self._recorder.touch(known.id)
         if known is was:
             self._recorder.change(sightings, sighting.id, **_evidence(verdict))

@@ -20,11 +20,12 @@ IMPOSTORS = 5  # the nearest neighbours, whose mean distance is the unit of a co
 REMOTE = 2.0  # times the usual distance; an impostor further off says no more than one there
 ROOMY = 0.65  # distance in that unit between different things that are easily told apart
 CROWD = 3  # neighbours closer than that to another, from which a crowd hems in every match
+NOISE = 0.005  # cosine distance that resampling and rounding alone put between equal crops
 TINY = 1e-4
 
 
 class Likeness(NamedTuple):
-    """For each of some things. A distance is 0 for the very same looks, about 1 for a stranger's."""
+    """For each of some things. A distance is 0 for the same looks, about 1 for a stranger's."""
 
     relative: Floats  # distance, against the neighbours
     crowding: Floats  # from 1 up: how much closer than usual different things come around there
@@ -34,26 +35,25 @@ class Likeness(NamedTuple):
 def compare(
     query: Looks,
     others: Sequence[Looks],
-    settled: Sequence[bool],
     apart: Callable[[int, int], bool],
     usual: float,
 ) -> Likeness:
     """Compare `query` with each of `others`.
 
-    The `settled` ones are taken to be different things, and `apart` says of two that they surely
-    are. `usual` is the cosine distance between fairly similar individuals. It counts as one more
-    impostor, and so decides alone in an empty memory.
+    They are taken to be different things, and `apart` says of two that they surely are. `usual`
+    is the cosine distance between fairly similar individuals. It counts as one more impostor, and
+    so decides alone in an empty memory.
     """
     means = [query.mean, *(other.mean for other in others)]
     points = np.concatenate([means, *(other.prototypes for other in others)])
     starts = np.cumsum([len(means), *(len(other.prototypes) for other in others[:-1])])
     products = points @ points.T
     raw, raw_between = _distances(products, starts)
-    near = [n for n in np.argsort(raw).tolist() if settled[n]][:NEIGHBOURS]
+    near = np.argsort(raw)[:NEIGHBOURS].tolist()
 
     variation = np.concatenate([x.prototypes - x.mean for x in (query, *(others[n] for n in near))])
     to_query, between = _distances(products - _along(variation, points), starts)
-    shrunk_usual = usual * float((to_query.sum() + TINY) / (raw.sum() + TINY))
+    shrunk_usual = usual * float(to_query.sum() / raw.sum())
 
     impostor = np.zeros(between.shape, bool)
     impostor[:, near] = True
@@ -72,7 +72,7 @@ def _distances(products: Floats, starts: NDArray[np.intp]) -> tuple[Floats, Floa
     query's distance to a thing is midway between those to its mean and its nearest prototype.
     """
     lengths, means = np.sqrt(np.diagonal(products)), starts[0]
-    distances = np.maximum(1 - products[:means] / lengths / lengths[:means, None], 0)
+    distances = np.maximum(1 - products[:means] / lengths / lengths[:means, None], NOISE)
     nearest = np.minimum.reduceat(distances[0], starts)
     return (distances[0, 1:means] + nearest) / 2, distances[1:, 1:means]
 
@@ -99,4 +99,4 @@ def _room(between: Floats, near: list[int], apart: Callable[[int, int], bool]) -
         if (distance := distances[a][b]) < max(room[a], room[b]) and apart(a, b):
             room[a], room[b] = min(room[a], distance), min(room[b], distance)
     crowd = sorted(room + [ROOMY] * CROWD)[CROWD - 1]
-    return np.array(room, np.float32).clip(TINY, max(crowd, TINY))
+    return np.minimum(room, crowd).astype(np.float32)

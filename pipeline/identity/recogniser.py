@@ -15,6 +15,7 @@ from resight.pipeline.identity.ledger import Ledger
 from resight.pipeline.identity.looks import Looks
 from resight.pipeline.scene import Scene
 from resight.pipeline.updates import (
+    Box,
     Step,
     TrackEnded,
     TrackExtended,
@@ -74,14 +75,11 @@ class Recogniser:
         for update in step.updates:
             match update:
                 case TrackStarted(track, box, label, follows):
-                    place = self.scene.place(box)
-                    sighting = self.live[track] = Sighting(self._video_id, label, place, place)
-                    sighting.live, sighting.lead_in = True, list(self._moments)
-                    if follows:
-                        sighting.follows = self.live.get(follows) or self._settling.get(follows)
-                    self._ledger.write(sighting, box)
+                    self.live[track] = self._start(box, label, follows)
                 case TrackExtended(track, box, label):
                     sighting = self.live[track]
+                    if label != sighting.label:
+                        self._ledger.touch(sighting)
                     sighting.last, sighting.label = self.scene.place(box), label
                     self._ledger.write(sighting, box)
                 case ViewGained(track, view):
@@ -93,8 +91,19 @@ class Recogniser:
                         sighting.last = self.scene.place(last)
                         self._ledger.trim(sighting)
                     sighting.live = False
+                    self._ledger.touch(sighting)
                     ended.append(sighting)
         return informed, ended
+
+    def _start(self, box: Box, label: str, follows: int | None) -> Sighting:
+        place = self.scene.place(box)
+        sighting = Sighting(self._video_id, label, place, place, live=True)
+        sighting.lead_in = list(self._moments)
+        if follows and (before := self.live.get(follows) or self._settling.get(follows)):
+            sighting.follows = before
+            sighting.waited = 0 if before.owner else before.waited + box.time - before.first.time
+        self._ledger.write(sighting, box)
+        return sighting
 
     def _add_view(self, sighting: Sighting, view: View) -> None:
         looks = Looks(view.space, view.vector[None], np.array([view.quality], np.float32))

@@ -3,11 +3,16 @@
 import cv2
 import numpy as np
 
-from resight.models.interface import Floats, Image
+from resight.models.interface import Image
 from resight.pipeline.boxes import Array, area, coverage, iou
 
 LONGEST_SIDE = 256  # pixels of a kept crop; no embedder looks at more
-JPEG_QUALITY = 85
+SMALL_CROP = 128 * 128  # pixels; up to here the usual JPEG's blocks would move a crop's vector
+USUAL_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 85)
+FINE_JPEG = (
+    *(cv2.IMWRITE_JPEG_QUALITY, 95),
+    *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
+)
 THUMBNAIL = (24, 24)  # pixels
 BACKDROP = 5.0  # times a thing's area; a box that large, such as a table's, does not hide it
 BEHIND = 0.4  # weight of an overlap with a thing that stands further back
@@ -31,7 +36,7 @@ def shrink(crop: Image) -> Image:
 
 
 def to_jpeg(crop: Image) -> bytes:
-    options = cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY
+    options = FINE_JPEG if crop.shape[0] * crop.shape[1] <= SMALL_CROP else USUAL_JPEG
     return cv2.imencode(".jpg", cv2.cvtColor(crop, cv2.COLOR_RGB2BGR), options)[1].tobytes()
 
 
@@ -58,6 +63,9 @@ class Glance:
 
     def __init__(self, crop: Image) -> None:
         sampled = cv2.resize(crop, [2 * side for side in THUMBNAIL])
-        thumbnail = cv2.resize(sampled, THUMBNAIL, interpolation=cv2.INTER_AREA)
-        self.sharpness = float(np.abs(cv2.Laplacian(sampled[..., 1], cv2.CV_16S)).mean())
-        self.pixels: Floats = thumbnail.astype(np.float32) / 255
+        self.pixels = cv2.resize(sampled, THUMBNAIL, interpolation=cv2.INTER_AREA)
+        self.sharpness = cv2.norm(cv2.Laplacian(sampled[..., 1], cv2.CV_16S), cv2.NORM_L1)
+
+    def change(self, other: "Glance") -> float:
+        """The mean difference in brightness, from 0 to 1."""
+        return cv2.norm(self.pixels, other.pixels, cv2.NORM_L1) / self.pixels.size / 255

@@ -42,7 +42,7 @@ class Embedders:
                 return self._load(name)
 
     def views(self, picks: Sequence[tuple[Track, Pick]]) -> list[View]:
-        embedders = [self.for_label(track.label) for track, _ in picks]
+        embedders = [self.for_label(track.kind) for track, _ in picks]
         crops: dict[Embedder, list[Image]] = defaultdict(list)
         for embedder, (_, pick) in zip(embedders, picks, strict=True):
             if embedder:

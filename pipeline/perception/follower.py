@@ -14,6 +14,8 @@ from resight.pipeline.perception.views import Pick
 from resight.pipeline.tracking import Link, Tracker
 from resight.pipeline.updates import Box, TrackEnded, TrackStarted, Update, View, ViewGained
 
+Moments = Sequence[tuple[int, float]]  # frames' numbers and times
+
 LONGEST_GAP = 0.6  # seconds that a track is carried through; after that it ends
 
 
@@ -38,10 +40,8 @@ class Follower:
         self._ending: list[Track] = []
         self._updates: list[Update] = []
 
-    def follow(
-        self, frame: Frame, found: Detections, warp: Array | None, past: Sequence[tuple[int, float]]
-    ) -> None:
-        """Take a frame's detections. `past` has the numbers and times of the frames just before."""
+    def follow(self, frame: Frame, found: Detections, warp: Array | None, past: Moments) -> None:
+        """Take a frame's detections. `past` has the frames just before."""
         links = self._tracker.update(found, frame.time, warp)
         edges = np.reshape([link.box for link in links], (-1, 4))
         crowding = clarity(edges, frame.image).tolist(), closest_overlap(edges).tolist()
@@ -50,9 +50,10 @@ class Follower:
             keypoints = None if found.keypoints is None else found.keypoints[row]
             score, query = float(found.scores[row]), found.queries
             box = Box(frame.number, frame.time, link.box, score, keypoints=keypoints)
-            track = self._place(link, box, overlap, past)
-            crop = cut_out(frame.image, link.box)
-            track.views.offer(box, clear, crop, None if query is None else query[row])
+            track = self._place(link, box, found, overlap, past)
+            track.offer(
+                clear, cut_out(frame.image, link.box), None if query is None else query[row]
+            )
             if link.confirmed:
                 self._updates += track.announce()
                 if track.views.due(frame.time):
@@ -86,19 +87,23 @@ class Follower:
         return updates
 
     def _place(
-        self, link: Link, box: Box, overlap: float, past: Sequence[tuple[int, float]]
+        self, link: Link, box: Box, found: Detections, overlap: float, past: Moments
     ) -> Track:
-        track = self._tracks.get(link.track)
+        """Put the box on its track, or on a new one if there is doubt."""
+        class_scores, track = found.class_scores[link.detection], self._tracks.get(link.track)
         if track and not link.doubtful and not track.parts(overlap):
             last = track.last
             gap = [last.carried_to(box, frame, time) for frame, time in past if frame > last.frame]
-            track.extend([*gap, box], link.label)
-            return track
-        if track:
-            self._end(link.track)
-        before = self._ended.pop(link.track, None)
-        start = TrackStarted(next(self._numbers), box, link.label, before and before.number)
-        track = self._tracks[link.track] = Track(start, self._lane.query_space)
+            track.vote(class_scores, found.labels)
+            track.extend([*gap, box])
+        else:
+            if track:
+                self._end(link.track)
+            before = self._ended.pop(link.track, None)
+            follows = before.number if before else None
+            start = TrackStarted(next(self._numbers), box, link.label, follows)
+            track = self._tracks[link.track] = Track(start, self._lane.query_space)
+        track.kind = link.label
         return track
 
     def _end(self, key: int) -> None:
@@ -109,5 +114,5 @@ class Follower:
             self._ended[key] = track
 
     def _pick(self, track: Track) -> None:
-        if pick := track.views.take(track.last.time):
+        if pick := track.pick():
             self.picks.append((track, pick))

@@ -1,12 +1,14 @@
 """One track: boxes that surely show the same thing."""
 
 import math
+from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
-from resight.models.interface import Floats
+from resight.models.interface import Floats, Image
 from resight.pipeline.boxes import iou
-from resight.pipeline.perception.views import ViewPicker
+from resight.pipeline.perception.views import Pick, ViewPicker
 from resight.pipeline.updates import Box, TrackExtended, TrackStarted, Update, View
 
 CROSSING = 0.25  # IoU with another box, from which the two tracks may swap
@@ -16,13 +18,15 @@ LEAST_JUMP = 0.05  # cosine distance; a thing at rest has no usual change
 TELLING = 0.3  # quality under which a view shows too little to accuse its track
 FADING = 0.3  # the newest view's share in the running looks and the usual change
 SPACING = 0.25  # share of the track's age between the views that are kept
+JOLT = 2.0  # IoU that a whole change of a crop's brightness weighs, in choosing where to split
 MOST_RECENT = 200  # boxes that a split may take back
 
 
 class Track:
     def __init__(self, start: TrackStarted, query_space: str | None) -> None:
         self.number = start.track
-        self.label = start.label
+        self.label = start.label  # by its own detections
+        self.kind = start.label  # by the tracker's longer record, so steadier; picks the embedder
         self.query_space = query_space
         self.views = ViewPicker(start.box.time)
         self.announced = False
@@ -30,6 +34,8 @@ class Track:
         self._recent = [start.box]  # since the last view
         self._held: list[Update] = [start]
         self._closest = 0.0
+        self._votes: Floats | float = 0.0
+        self._jolts: deque[tuple[int, float]] = deque(maxlen=MOST_RECENT)
         self._looks: dict[str, Floats] = {}  # by space, which changes if the label does
         self._usual_change = math.inf
         self._last_kept = -math.inf
@@ -38,10 +44,25 @@ class Track:
     def last(self) -> Box:
         return self._recent[-1]
 
-    def extend(self, boxes: list[Box], label: str) -> None:
-        self._held += [TrackExtended(self.number, box, label) for box in boxes]
+    def vote(self, class_scores: Floats, labels: Sequence[str]) -> None:
+        self._votes = self._votes + class_scores
+        self.label = labels[int(self._votes.argmax())]
+
+    def extend(self, boxes: list[Box]) -> None:
+        self._held += [TrackExtended(self.number, box, self.label) for box in boxes]
         self._recent = self._recent[-MOST_RECENT:] + boxes
-        self.label = label
+
+    def offer(self, clarity: float, crop: Image, query: Floats | None) -> None:
+        """Show the crop of the last box."""
+        self._jolts.append((self.last.frame, self.views.offer(self.last, clarity, crop, query)))
+
+    def pick(self) -> Pick | None:
+        """The crop to embed next, if there is one that adds something."""
+        pick = self.views.take(self.last.time)
+        if pick and not pick.changed:
+            self._usual_change = min(self._usual_change, LEAST_JUMP)
+            self._vouch_for(pick.box.frame)
+        return pick if pick and pick.changed else None
 
     def announce(self) -> list[Update]:
         """Release the updates, which are held back while the track might be a false box."""
@@ -67,7 +88,7 @@ class Track:
         self._usual_change = usual + FADING * (change - usual) if known else change
         faded = (1 - FADING) * self._looks.get(view.space, np.float32(0))
         self._looks[view.space] = faded + view.vector * view.quality
-        self._recent = [box for box in self._recent if box.frame >= view.frame]
+        self._vouch_for(view.frame)
         if math.isfinite(change) and view.time - self._last_kept < SPACING * (
             view.time - self._born
         ):
@@ -79,12 +100,18 @@ class Track:
         """End where the boxes most likely passed to the thing in `view`, and return the rest."""
         seen = [box for box in self._recent if not box.carried and box.frame <= view.frame]
         edges = np.stack([box.edges for box in seen])
+        jolts = dict(self._jolts)
         steadiness = np.diagonal(iou(edges[:-1], edges[1:])) * [box.score for box in seen[1:]]
-        last, first = seen[steadiness.argmin()], seen[steadiness.argmin() + 1]
+        at = np.argmin(steadiness - [JOLT * jolts.get(box.frame, 0) for box in seen[1:]])
+        last, first = seen[at], seen[at + 1]
         rest = Track(TrackStarted(number, first, self.label, self.number), self.query_space)
-        rest.extend([box for box in self._recent if box.frame > first.frame], self.label)
+        rest.kind = self.kind
+        rest.extend([box for box in self._recent if box.frame > first.frame])
         self._recent = [last]
         return rest
+
+    def _vouch_for(self, frame: int) -> None:
+        self._recent = [box for box in self._recent if box.frame >= frame]
 
     def _distance(self, view: View) -> float:
         if (looks := self._looks.get(view.space)) is None:

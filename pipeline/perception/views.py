@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from resight.models.interface import Floats, Image
 from resight.pipeline.perception.crops import Glance, shrink
 from resight.pipeline.updates import Box
@@ -11,7 +9,6 @@ from resight.pipeline.updates import Box
 SHORTEST_WINDOW = 0.4  # seconds; each window gives at most one view, its best crop
 LONGEST_WINDOW = 1.0  # seconds, so that a jump in looks is caught in time
 WINDOW_GROWTH = 0.5  # later windows last this share of the track's age
-NEAR_TIE = 0.9  # share of the leading crop's quality from which a sharper one may beat it
 UNCHANGED = 0.02  # mean difference in brightness, 0 to 1, under which a crop adds nothing
 FAR_WORSE = 0.3  # a crop under this share of the track's best quality is not worth embedding
 LEAST_QUALITY = 0.02  # a hidden thing's only view still has some weight
@@ -26,6 +23,7 @@ class Pick:
     crop: Image
     glance: Glance
     query: Floats | None
+    changed: bool  # since the track's last view
 
 
 class ViewPicker:
@@ -33,32 +31,32 @@ class ViewPicker:
         self._start = start
         self._window_end = start + SHORTEST_WINDOW
         self._leading: Pick | None = None
-        self._previous: Pick | None = None
+        self._glance: Glance | None = None  # at the latest crop
+        self._taken: Glance | None = None  # at the latest that became a view
         self._best_quality = 0.0
 
-    def offer(self, box: Box, clarity: float, crop: Image, query: Floats | None) -> None:
+    def offer(self, box: Box, clarity: float, crop: Image, query: Floats | None) -> float:
+        """Consider a crop, and return how much it differs from the one before."""
+        glance, earlier = Glance(crop), self._glance
         quality, leading = max(clarity * box.score, LEAST_QUALITY), self._leading
-        if leading and quality < NEAR_TIE * leading.quality:
-            return
-        glance = Glance(crop)
         if not leading or _merit(quality, glance) > _merit(leading.quality, leading.glance):
-            self._leading = Pick(box, quality, shrink(crop), glance, query)
+            changed = not self._taken or glance.change(self._taken) >= UNCHANGED
+            self._leading = Pick(box, quality, shrink(crop), glance, query, changed)
+        self._glance = glance
+        return glance.change(earlier) if earlier else 0
 
     def due(self, time: float) -> bool:
         return time >= self._window_end
 
     def take(self, time: float) -> Pick | None:
-        """Close the window, and return its best crop if that adds something."""
-        self._window_end = time + min(
-            max(SHORTEST_WINDOW, WINDOW_GROWTH * (time - self._start)), LONGEST_WINDOW
-        )
+        """Close the window, and return its best crop unless that is a poor one."""
+        window = WINDOW_GROWTH * (time - self._start)
+        self._window_end = time + min(max(window, SHORTEST_WINDOW), LONGEST_WINDOW)
         pick, self._leading = self._leading, None
         if not pick or pick.quality < FAR_WORSE * self._best_quality:
             return None
-        previous = self._previous
-        if previous and np.abs(pick.glance.pixels - previous.glance.pixels).mean() < UNCHANGED:
-            return None
-        self._previous, self._best_quality = pick, max(self._best_quality, pick.quality)
+        if pick.changed:
+            self._taken, self._best_quality = pick.glance, max(self._best_quality, pick.quality)
         return pick
 
 

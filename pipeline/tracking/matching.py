@@ -38,7 +38,7 @@ _ALL_FOUR = np.ones(4)
 
 
 def fits(tracks: Tracks, found: Candidates, previous: float) -> Array:
-    """(T, D), and 0 for a pair that is ruled out. `previous` is the time of the last frame."""
+    """(T, D), and 0 for a pair that is ruled out. `previous` is when boxes last came."""
     rows, columns = _gate(tracks, found)
     predicted, confidence = tracks.motion.pose.take(rows, 0), found.confidence[columns]
     error, variance = tracks.motion.compare(rows, found.poses.take(columns, 0), confidence)

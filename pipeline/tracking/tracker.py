@@ -15,6 +15,7 @@ from resight.pipeline.tracking.matching import MATURE, add_weak, close_calls, fi
 from resight.pipeline.tracking.motion import Rows, to_boxes
 from resight.pipeline.tracking.tracks import Tracks
 
+BLANK_GRACE = 1.0  # seconds that a new track outlives blank frames, which may be skipped ones
 MAX_GAP = 2.0  # seconds that a confirmed track waits to be found again
 DOUBTFUL_GAP = 0.5  # seconds missed, after which another thing may have taken a track's place
 CONVINCING_FIT = 4.0  # a track that was missed for less than that needs this to be beyond doubt
@@ -50,6 +51,7 @@ class Tracker:
         self.min_score = min_score
         self._tracks = Tracks()
         self._time = -math.inf
+        self._last_boxes = -math.inf  # the time of the last frame that had any
         self._form: tuple[tuple[str, ...], tuple[int, ...] | None] | None = None
 
     @property
@@ -98,10 +100,13 @@ class Tracker:
                 rows, found.rows[new], found.boxes[new], doubtful, detections.labels
             )
 
-        alive = (time - tracks.seen <= MAX_GAP * tracks.confirmed).nonzero()[0]
+        grace = 0 if len(detections) else BLANK_GRACE
+        alive = (time - tracks.seen <= np.where(tracks.confirmed, MAX_GAP, grace)).nonzero()[0]
         if len(alive) < len(tracks):
             tracks.keep(alive)
         self._time = time
+        if len(detections):
+            self._last_boxes = time
         return links
 
     def _check(self, detections: Detections, time: float) -> None:
@@ -118,12 +123,12 @@ class Tracker:
 
     def _match(self, found: Candidates, seconds: float) -> tuple[Array, Rows, Rows]:
         """The fits and the links, allowing for camera movement that only the boxes reveal."""
-        fit = fits(self._tracks, found, self._time)
+        fit = fits(self._tracks, found, self._last_boxes)
         rows, columns = solve(fit[:, : found.sure])
         if len(rows) >= MIN_WITNESSES:
             poses, confidence = found.poses.take(columns, 0), found.confidence[columns]
             if self._tracks.motion.shift(rows, poses, confidence, seconds) > CLEAR_SHIFT:
-                fit = fits(self._tracks, found, self._time)
+                fit = fits(self._tracks, found, self._last_boxes)
                 rows, columns = solve(fit[:, : found.sure])
         return fit, *add_weak(fit, found.sure, rows, columns)
 

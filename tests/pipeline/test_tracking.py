@@ -92,7 +92,9 @@ def test_a_one_frame_box_is_never_confirmed():
     tracker = Tracker()
     (link,) = tracker.update(found(thing(0)), 0)
     assert not link.confirmed
-    assert tracker.update(found(), 0.04) == []
+    (other,) = tracker.update(found(thing(500)), 0.04)
+    assert tracker.live == {other.track} != {link.track}
+    assert tracker.update(found(), 1.1) == []
     assert tracker.live == set()
 
 
