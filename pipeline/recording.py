@@ -75,6 +75,7 @@ class Recording:
             # Until its own verdict, a track that picks up from another shows that one's id.
             if not known and sighting.follows and sighting.follows.owner not in taken:
                 known = sighting.follows.owner
+                taken.add(known)
             if box.frame == frame:
                 object_id, verdict = (known.id, known.verdict) if known else (None, None)
                 thing = InView(
