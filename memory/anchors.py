@@ -59,17 +59,6 @@ def locate(connection: Connection, video_id: int, correction: AnyRow) -> int | N
     return max(fits)[1] if fits else None
 
 
-def kept_apart(connection: Connection, one: int, other: int) -> bool:
-    """Has a person said that these two living objects are different things?"""
-    pair = one, other
-    said = select(corrections.c.id).where(
-        corrections.c.object_id.in_(pair),
-        corrections.c.apart_from_id.in_(pair),
-        corrections.c.object_id != corrections.c.apart_from_id,
-    )
-    return connection.scalar(said.limit(1)) is not None
-
-
 def _overlap(one: Sequence[float], other: Sequence[float]) -> float:
     def area(left: float, top: float, right: float, bottom: float) -> float:
         return max(right - left, 0) * max(bottom - top, 0)

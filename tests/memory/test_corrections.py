@@ -6,7 +6,6 @@ from memories import building
 
 from resight.configs import ResightError
 from resight.memory import Memory
-from resight.memory.anchors import kept_apart
 from resight.memory.objects import delete_video
 from resight.memory.reapplying import reapply_corrections
 
@@ -22,7 +21,8 @@ def owner(memory, video, time, x):
 
 def apart(memory, one, other):
     with building(memory.path) as build:
-        return kept_apart(build.connection, one, other)
+        pairs = build.connection.exec_driver_sql("SELECT object_id, apart_from_id FROM corrections")
+        return {one, other} in [set(pair) for pair in pairs]
 
 
 @contextmanager
