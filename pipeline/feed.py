@@ -8,6 +8,7 @@ import numpy as np
 from resight.configs import ResightError
 from resight.memory.records import Event
 from resight.models.interface import Detections, Image
+from resight.pipeline.detection import Detectors, is_due
 from resight.pipeline.frame import Frame
 from resight.pipeline.recording import Recording, Result
 from resight.pipeline.sources.source import check_size
@@ -19,11 +20,11 @@ class Feed:
     def __init__(
         self,
         begin: Callable[[Image, Detections | None], Recording],
-        detect: Callable[[Image], Sequence[Detections]],
+        detectors: Callable[[], Detectors],
     ) -> None:
         self.last_events: list[Event] = []  # those that the end of the video brought
         self._begin = begin
-        self._detect = detect
+        self._detectors = detectors  # not loaded for a caller who brings detections
         self._recording: Recording | None = None
         self._previous: Frame | None = None
         self._labels: tuple[str, ...] | None = None  # of the caller's detections
@@ -31,9 +32,13 @@ class Feed:
 
     def step(self, image: Image, time: float, detections: Detections | None = None) -> Result:
         """Take an RGB frame at `time` seconds, with the caller's own detections if given."""
-        frame = Frame(self._previous.number + 1 if self._previous else 1, float(time), image)
+        previous = self._previous
+        frame = Frame(previous.number + 1 if previous else 1, float(time), image)
         self._check(frame, detections)
-        found = self._detect(image) if detections is None else [detections]
+        found: Sequence[Detections | None] = [detections]
+        if detections is None:
+            frame = self._detectors().plan(frame, previous.schedule if previous else None)
+            [(_, found)] = self._detectors().where_due([frame])
         self._recording = self._recording or self._begin(image, detections)
         self._sound = False
         result = self._recording.add(frame, found)
@@ -43,7 +48,10 @@ class Feed:
     def close(self) -> None:
         if self._recording and self._sound:
             self._sound = False
-            self.last_events = self._recording.finish().events
+            if self._previous and not is_due(self._previous):  # only now known to be the last
+                detected = self._detectors().catch_up(self._previous)
+                self.last_events += self._recording.add(self._previous, detected).events
+            self.last_events += self._recording.finish().events
 
     def _check(self, frame: Frame, detections: Detections | None) -> None:
         image, previous = frame.image, self._previous

@@ -87,7 +87,7 @@ class Pipeline:
                 path=str(video.path.resolve()) if video.path.exists() else None,
             )
             recording = Recording(perceiver, recorder, self.config.zones)
-            with closing(detector.over(video.frames())) as detected:
+            with closing(detector.over(video.frames(), perceiver.schedule)) as detected:
                 for frame, found in detected:
                     on_frame(recording.add(frame, found))
             on_frame(recording.finish())
@@ -112,7 +112,7 @@ class Pipeline:
                 recorder = self._recorder(connection, name, size, clock)
                 return Recording(perceiver, recorder, self.config.zones)
 
-            feed = Feed(begin, lambda image: self.detectors.detect([image])[0])
+            feed = Feed(begin, lambda: self.detectors)
             with closing(feed):
                 yield feed
 

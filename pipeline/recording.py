@@ -16,7 +16,7 @@ from resight.pipeline.perception import Perceiver
 
 @dataclass(frozen=True, slots=True)
 class InView:
-    """A thing detected in the frame. It has no id or verdict yet in its first moments."""
+    """A thing in the frame. It has no id or verdict yet in its first moments."""
 
     object_id: int | None
     label: str
@@ -24,6 +24,7 @@ class InView:
     box: Floats  # left, top, right, bottom
     score: float
     keypoints: Floats | None
+    carried: bool  # the frame was not detected in, so the box is a prediction
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,7 @@ class Recording:
         self._recogniser = Recogniser(recorder)
         self._circumstances = Circumstances(zones)
 
-    def add(self, frame: Frame, detections: Sequence[Detections]) -> Result:
+    def add(self, frame: Frame, detections: Sequence[Detections | None]) -> Result:
         step = self._perceiver.observe(frame, detections)
         self._recogniser.apply(step)
         scene, live = self._recogniser.scene, self._recogniser.live
@@ -69,9 +70,9 @@ class Recording:
     def _in_view(self, frame: int) -> list[InView]:
         live = self._recogniser.live.values()
         taken = {sighting.owner for sighting in live}
-        things = []
-        for sighting in live:
-            box, known = sighting.last.box, sighting.owner
+        things, carried = [], self._perceiver.carried()
+        for track, sighting in self._recogniser.live.items():
+            box, known = carried.get(track, sighting.last.box), sighting.owner
             # Until its own verdict, a track that picks up from another shows that one's id.
             if not known and sighting.follows and sighting.follows.owner not in taken:
                 known = sighting.follows.owner
@@ -79,7 +80,13 @@ class Recording:
             if box.frame == frame:
                 object_id, verdict = (known.id, known.verdict) if known else (None, None)
                 thing = InView(
-                    object_id, sighting.label, verdict, box.edges, box.score, box.keypoints
+                    object_id,
+                    sighting.label,
+                    verdict,
+                    box.edges,
+                    box.score,
+                    box.keypoints,
+                    box.carried,
                 )
                 things.append(thing)
         return things

@@ -16,7 +16,7 @@ from resight.pipeline.updates import Box, TrackEnded, TrackStarted, Update, View
 
 Moments = Sequence[tuple[int, float]]  # frames' numbers and times
 
-LONGEST_GAP = 0.6  # seconds that a track is carried through; after that it ends
+LONGEST_GAP = 0.6  # seconds that a track may be looked for in vain; after that it ends
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,11 @@ class Lane:
 
 
 class Follower:
-    """Follows one detector. A frame takes `follow`, then `see` for each pick, then `release`."""
+    """Follows one detector. A frame takes `follow` or `skip`, `see` for each pick, `release`."""
 
     def __init__(self, lane: Lane, numbers: Iterator[int]) -> None:
         self.picks: list[tuple[Track, Pick]] = []  # crops to embed in this frame
+        self.carried: dict[int, Box] = {}  # by track, if this frame was skipped
         self._lane = lane
         self._numbers = numbers
         self._tracker = Tracker(lane.min_score)
@@ -39,10 +40,12 @@ class Follower:
         self._ended: dict[int, Track] = {}  # likewise; the tracker may yet find them again
         self._ending: list[Track] = []
         self._updates: list[Update] = []
+        self._warp: Array | None = None  # of the camera, over the frames just skipped
 
     def follow(self, frame: Frame, found: Detections, warp: Array | None, past: Moments) -> None:
         """Take a frame's detections. `past` has the frames just before."""
-        links = self._tracker.update(found, frame.time, warp)
+        links = self._tracker.update(found, frame.time, _then(self._warp, warp))
+        self._warp, self.carried = None, {}
         edges = np.reshape([link.box for link in links], (-1, 4))
         crowding = clarity(edges, frame.image).tolist(), closest_overlap(edges).tolist()
         for link, clear, overlap in zip(links, *crowding, strict=True):
@@ -61,9 +64,16 @@ class Follower:
 
         live = self._tracker.live
         for key, track in list(self._tracks.items()):
-            if key not in live or frame.time - track.last.time > LONGEST_GAP:
+            track.in_view = track.last.frame == frame.number
+            if key not in live or frame.time - track.present > LONGEST_GAP:
                 self._end(key)
         self._ended = {key: track for key, track in self._ended.items() if key in live}
+
+    def skip(self, frame: Frame, warp: Array | None) -> None:
+        """Pass a frame that was not detected in. What was in view is taken to be so still."""
+        self._warp = _then(self._warp, warp)
+        in_view = [track for track in self._tracks.values() if track.in_view]
+        self.carried = {track.number: track.carry(frame.number, frame.time) for track in in_view}
 
     def end_all(self) -> None:
         for key in list(self._tracks):
@@ -93,7 +103,8 @@ class Follower:
         class_scores, track = found.class_scores[link.detection], self._tracks.get(link.track)
         if track and not link.doubtful and not track.parts(overlap):
             last = track.last
-            gap = [last.carried_to(box, frame, time) for frame, time in past if frame > last.frame]
+            between = (moment for moment in past if last.frame < moment[0] < box.frame)
+            gap = [last.carried_to(box, *moment) for moment in between]
             track.vote(class_scores, found.labels)
             track.extend([*gap, box])
         else:
@@ -116,3 +127,10 @@ class Follower:
     def _pick(self, track: Track) -> None:
         if pick := track.pick():
             self.picks.append((track, pick))
+
+
+def _then(first: Array | None, second: Array | None) -> Array | None:
+    """One (2, 3) warp after another."""
+    if first is None or second is None:
+        return second if first is None else first
+    return second @ np.vstack([first, (0, 0, 1)])

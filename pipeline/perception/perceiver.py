@@ -8,9 +8,12 @@ from itertools import count
 from resight.models.interface import Detections
 from resight.pipeline.frame import Frame
 from resight.pipeline.perception.embedding import Embedders
-from resight.pipeline.perception.follower import LONGEST_GAP, Follower, Lane
+from resight.pipeline.perception.follower import Follower, Lane
+from resight.pipeline.schedule import Schedule
 from resight.pipeline.tracking import CameraMotion
-from resight.pipeline.updates import Step, Update
+from resight.pipeline.tracking.camera import CameraStep
+from resight.pipeline.tracking.tracker import MAX_GAP
+from resight.pipeline.updates import Box, Step, Update
 
 FAINTEST = 0.1  # score for a wanted class, under which a box is something else
 
@@ -18,23 +21,33 @@ FAINTEST = 0.1  # score for a wanted class, under which a box is something else
 class Perceiver:
     def __init__(self, lanes: Sequence[Lane], embedders: Embedders, classes: Sequence[str]) -> None:
         numbers = count(1)
+        self.schedule: Schedule | None = None  # as of the last frame, to go on from there
         self._followers = [Follower(lane, numbers) for lane in lanes]
         self._embedders = embedders
         self._classes = classes
         self._motion = CameraMotion()
         self._past: deque[tuple[int, float]] = deque()  # the frames that a gap may span
 
-    def observe(self, frame: Frame, detections: Sequence[Detections]) -> Step:
-        """Take a frame with each lane's detections in it."""
-        camera = self._motion.update(frame.image)
+    def observe(self, frame: Frame, detections: Sequence[Detections | None]) -> Step:
+        """Take a frame with each lane's detections in it, or None where a lane skipped it."""
+        looked = any(found is not None for found in detections)
+        camera = self._motion.update(frame.image) if looked else CameraStep()
         for follower, found in zip(self._followers, detections, strict=True):
             if camera.cut:
                 follower.end_all()
-            follower.follow(frame, keep_classes(found, self._classes), camera.warp, self._past)
+            if found is None:
+                follower.skip(frame, camera.warp)
+            else:
+                follower.follow(frame, keep_classes(found, self._classes), camera.warp, self._past)
+        self.schedule = frame.schedule
         self._past.append((frame.number, frame.time))
-        while frame.time - self._past[0][1] > LONGEST_GAP:
+        while frame.time - self._past[0][1] > MAX_GAP:
             self._past.popleft()
         return Step(frame.number, frame.time, self._release(), camera.warp, camera.cut)
+
+    def carried(self) -> dict[int, Box]:
+        """By track, where things probably are in the last frame, if their lane skipped it."""
+        return {number: box for each in self._followers for number, box in each.carried.items()}
 
     def finish(self) -> Step:
         """End every track, at the last frame observed."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from resight.models.interface import Floats, Image
-from resight.pipeline.boxes import iou
+from resight.pipeline.boxes import Array, iou
 from resight.pipeline.perception.views import Pick, ViewPicker
 from resight.pipeline.updates import Box, TrackExtended, TrackStarted, Update, View
 
@@ -20,6 +20,7 @@ FADING = 0.3  # the newest view's share in the running looks and the usual chang
 SPACING = 0.25  # share of the track's age between the views that are kept
 JOLT = 2.0  # IoU that a whole change of a crop's brightness weighs, in choosing where to split
 MOST_RECENT = 200  # boxes that a split may take back
+COASTING = 0.2  # seconds that a carried box keeps its speed; a longer wait means a still picture
 
 
 class Track:
@@ -30,6 +31,9 @@ class Track:
         self.query_space = query_space
         self.views = ViewPicker(start.box.time)
         self.announced = False
+        self.in_view = True  # when its detector last looked
+        self.present = start.box.time  # the last time that it was detected, or taken to be there
+        self._speed: Array = np.zeros(2, np.float32)  # pixels a second
         self._born = start.box.time
         self._recent = [start.box]  # since the last view
         self._held: list[Update] = [start]
@@ -51,6 +55,17 @@ class Track:
     def extend(self, boxes: list[Box]) -> None:
         self._held += [TrackExtended(self.number, box, self.label) for box in boxes]
         self._recent = self._recent[-MOST_RECENT:] + boxes
+        if boxes:
+            before, last = self._recent[-2:]
+            moved = last.edges - before.edges
+            self._speed = (moved[:2] + moved[2:]) / (2 * (last.time - before.time))
+        self.present = self.last.time
+
+    def carry(self, frame: int, time: float) -> Box:
+        """Take it to be in a skipped frame, and guess its box there."""
+        last, self.present = self.last, time
+        way = self._speed * min(time - last.time, COASTING)
+        return Box(frame, time, last.edges + np.tile(way, 2), last.score, carried=True)
 
     def offer(self, clarity: float, crop: Image, query: Floats | None) -> None:
         """Show the crop of the last box."""
@@ -105,7 +120,7 @@ class Track:
         at = np.argmin(steadiness - [JOLT * jolts.get(box.frame, 0) for box in seen[1:]])
         last, first = seen[at], seen[at + 1]
         rest = Track(TrackStarted(number, first, self.label, self.number), self.query_space)
-        rest.kind = self.kind
+        rest.kind, rest.in_view = self.kind, self.in_view
         rest.extend([box for box in self._recent if box.frame > first.frame])
         self._recent = [last]
         return rest

@@ -1,0 +1,47 @@
+"""The `adaptive` schedule: which frames are worth detecting in."""
+
+import math
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from resight.models.interface import Image
+
+SHORTEST_INTERVAL = 0.14  # seconds between detections while the picture changes
+LONGEST_INTERVAL = 0.96  # seconds between detections in a picture that has long been still
+CELLS = 64  # across a square of the frame's area; DETR finds little that is smaller than one
+SAMPLES = 4  # along a cell's side; averaging every pixel would cost more than decoding
+CHANGE = 16  # levels of 255 in a cell's colour, beyond noise and compression
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    """Its state as of one frame. Only pictures and times enter it, so a run can be repeated."""
+
+    due: bool = False  # this frame is to be detected in
+    detected: float = -math.inf  # the time of the last that was
+    changed: float = -math.inf  # and of the last in which the picture had changed
+    cells: Image | None = None  # the picture at `detected`
+
+    def after(self, time: float, image: Image) -> "Schedule":
+        """The state as of the next frame.
+
+        Once the picture is still the intervals double, so that a thing which has just come to
+        rest is confirmed and viewed without delay.
+        """
+        waited = time - self.detected
+        if waited >= SHORTEST_INTERVAL:
+            cells = _cells(image)
+            if self.cells is None or cv2.norm(cells, self.cells, cv2.NORM_INF) > CHANGE:
+                return Schedule(True, time, time, cells)
+            if waited >= min(self.detected - self.changed, LONGEST_INTERVAL):
+                return Schedule(True, time, self.changed, cells)
+        return replace(self, due=False)
+
+
+def _cells(image: Image) -> Image:
+    stretch = math.sqrt(image.shape[1] / image.shape[0])
+    grid = math.ceil(CELLS * stretch), math.ceil(CELLS / stretch)
+    sampled = cv2.resize(image, [SAMPLES * side for side in grid])
+    return np.asarray(cv2.resize(sampled, grid, interpolation=cv2.INTER_AREA), np.uint8)
