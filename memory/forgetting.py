@@ -1,4 +1,4 @@
-"""Forgetting for good: afterwards the bytes are in neither the memory's file nor its log."""
+"""Forgetting for good: afterwards the bytes are in neither the memory's file, its log nor its index."""
 
 import json
 import logging
@@ -13,6 +13,7 @@ from resight.memory.anchors import lift_anchors
 from resight.memory.cutting import cut_all
 from resight.memory.database import driver
 from resight.memory.filters import require_clock
+from resight.memory.index_files import discard_indexes
 from resight.memory.objects import refresh_objects
 from resight.memory.records import Forgotten
 from resight.memory.schema import cameras, corrections, events, objects, sightings, videos
@@ -49,6 +50,7 @@ def forget_before(connection: Connection, when: When) -> Forgotten:
 
 def wipe(connection: Connection) -> None:
     """Commit, then rebuild the file, where deleted rows would linger, and empty the log."""
+    discard_indexes(connection)
     connection.commit()
     raw = driver(connection)  # SQLAlchemy would open a transaction
     try:

@@ -168,6 +168,17 @@ views = _table(
     Column("crop", LargeBinary, nullable=False),  # JPEG; last, so that other reads skip it
 )
 
+# What the approximate index of a large space needs beyond its views. Derived, so it may be deleted.
+indexes = Table(
+    "indexes",
+    metadata,
+    _owner("space_id", "spaces", primary_key=True),
+    Column("views", Integer, nullable=False),  # in the space when it was trained
+    Column("digest", Text),  # SHA-256 of its file, once saved
+    Column("newest_view", Integer),  # the last id in that file
+    Column("codebook", Array("<f2"), nullable=False),
+)
+
 # States and relations belong to sightings, so they follow a sighting to whichever object owns it.
 states = _table(
     "states",

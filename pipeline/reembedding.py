@@ -12,6 +12,7 @@ from sqlalchemy.dialects.sqlite import insert
 from resight.configs import Config, ResightError, load_config
 from resight.memory import Memory
 from resight.memory.database import writing
+from resight.memory.index_files import discard_indexes
 from resight.memory.schema import objects, sightings, spaces, videos, views
 from resight.memory.timeline import AnyRow
 from resight.models.interface import Embedder, Image
@@ -109,6 +110,8 @@ def _decode(view: AnyRow) -> Image:
 
 
 def _begin(connection: Connection, labels: Collection[str]) -> None:
+    if labels:
+        discard_indexes(connection)  # vectors are about to change under the same ids
     for video_id, settings in settings_of(connection).items():
         settings[ON_THE_MOVE] = sorted({*settings.get(ON_THE_MOVE, ()), *labels})
         connection.execute(update(videos).where(videos.c.id == video_id), {"settings": settings})

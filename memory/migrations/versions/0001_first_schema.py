@@ -68,6 +68,16 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_corrections_object_id"), "corrections", ["object_id"], unique=False)
     op.create_table(
+        "indexes",
+        sa.Column("space_id", sa.Integer(), nullable=False),
+        sa.Column("views", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=True),
+        sa.Column("newest_view", sa.Integer(), nullable=True),
+        sa.Column("codebook", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["space_id"], ["spaces.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("space_id"),
+    )
+    op.create_table(
         "videos",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("camera_id", sa.Integer(), nullable=False),
