@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from resight.configs.errors import ResightError, suggest
 from resight.configs.schema import OTHER_CLASSES, Config
 from resight.models.detectors import load_detector
-from resight.models.interface import Detections, Image
+from resight.models.interface import Detections, Detector, Image
 from resight.pipeline.frame import Frame
 from resight.pipeline.motchallenge import read_detections
 from resight.pipeline.perception import Lane
@@ -58,8 +59,10 @@ class Detectors:
         """Detect by the schedule, and in the last frame. `schedule` is the frame before's."""
         size = max(detector.batch_size for detector in self._all)
         batches = self._batches(self._planned(frames, schedule), size)
-        for batch in _map_ahead(self.where_due, batches):
-            yield from batch
+        # After each small job, the spare threads of BLAS and FAISS spin on the detectors' cores.
+        with threadpool_limits(1):
+            for batch in _map_ahead(self.where_due, batches):
+                yield from batch
 
     def plan(self, frame: Frame, schedule: Schedule | None) -> Frame:
         """The frame with its schedule, given that of the frame before."""
@@ -72,14 +75,17 @@ class Detectors:
         lanes = []
         for detector, adaptive in zip(self._all, self._adaptive, strict=True):
             due = [not adaptive or is_due(frame) for frame in frames]
-            found = iter(detector.detect([frame.image for frame in compress(frames, due)]))
+            found = iter(self._run(detector, list(compress(frames, due))))
             lanes.append([next(found) if wanted else None for wanted in due])
         return list(zip(frames, zip(*lanes, strict=True), strict=True))
 
     def catch_up(self, frame: Frame) -> list[Detections | None]:
         """Run the detectors that skipped this frame."""
         pairs = zip(self._all, self._adaptive, strict=True)
-        return [each.detect([frame.image])[0] if skipped else None for each, skipped in pairs]
+        return [self._run(each, [frame])[0] if skipped else None for each, skipped in pairs]
+
+    def _run(self, detector: Detector, frames: Sequence[Frame]) -> list[Detections]:
+        return detector.detect([frame.image for frame in frames])
 
     def _planned(self, frames: Iterator[Frame], schedule: Schedule | None) -> Iterator[Frame]:
         for frame, following in pairwise(chain(frames, [None])):

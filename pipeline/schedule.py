@@ -8,11 +8,11 @@ import numpy as np
 
 from resight.models.interface import Image
 
-SHORTEST_INTERVAL = 0.14  # seconds between detections while the picture changes
+SHORTEST_INTERVAL = 0.09  # seconds between detections while the picture changes
 LONGEST_INTERVAL = 0.96  # seconds between detections in a picture that has long been still
 CELLS = 64  # across a square of the frame's area; DETR finds little that is smaller than one
 SAMPLES = 4  # along a cell's side; averaging every pixel would cost more than decoding
-CHANGE = 16  # levels of 255 in a cell's colour, beyond noise and compression
+CHANGE = 24  # levels of 255 in a cell's colour, beyond noise and compression
 
 
 @dataclass(frozen=True, slots=True)

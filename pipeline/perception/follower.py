@@ -1,5 +1,6 @@
 """Cutting a tracker's links into tracks that end when in doubt."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from resight.pipeline.updates import Box, TrackEnded, TrackStarted, Update, View
 Moments = Sequence[tuple[int, float]]  # frames' numbers and times
 
 LONGEST_GAP = 0.6  # seconds that a track may be looked for in vain; after that it ends
+FORERUN = 0.1  # seconds, at most, that a thing is taken to come or go before that is detected
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,17 @@ class Follower:
         self._ended: dict[int, Track] = {}  # likewise; the tracker may yet find them again
         self._ending: list[Track] = []
         self._updates: list[Update] = []
+        self._looked = -math.inf  # the time of the last frame that was detected in
         self._warp: Array | None = None  # of the camera, over the frames just skipped
 
     def follow(self, frame: Frame, found: Detections, warp: Array | None, past: Moments) -> None:
         """Take a frame's detections. `past` has the frames just before."""
         links = self._tracker.update(found, frame.time, _then(self._warp, warp))
-        self._warp, self.carried = None, {}
+        early, late = self._halves(past, frame.time)
+        self._looked, self._warp, self.carried = frame.time, None, {}
+        for track in self._tracks.values():
+            if track.in_view:
+                track.tail = [track.carry(*moment) for moment in early]
         edges = np.reshape([link.box for link in links], (-1, 4))
         crowding = clarity(edges, frame.image).tolist(), closest_overlap(edges).tolist()
         for link, clear, overlap in zip(links, *crowding, strict=True):
@@ -53,7 +60,7 @@ class Follower:
             keypoints = None if found.keypoints is None else found.keypoints[row]
             score, query = float(found.scores[row]), found.queries
             box = Box(frame.number, frame.time, link.box, score, keypoints=keypoints)
-            track = self._place(link, box, found, overlap, past)
+            track = self._place(link, box, found, overlap, past, late)
             track.offer(
                 clear, cut_out(frame.image, link.box), None if query is None else query[row]
             )
@@ -72,13 +79,17 @@ class Follower:
     def skip(self, frame: Frame, warp: Array | None) -> None:
         """Pass a frame that was not detected in. What was in view is taken to be so still."""
         self._warp = _then(self._warp, warp)
-        in_view = [track for track in self._tracks.values() if track.in_view]
-        self.carried = {track.number: track.carry(frame.number, frame.time) for track in in_view}
+        self.carried = {}
+        for track in self._tracks.values():
+            if track.in_view:
+                track.present = frame.time
+                self.carried[track.number] = track.carry(frame.number, frame.time)
 
     def end_all(self) -> None:
         for key in list(self._tracks):
             self._end(key)
         self._tracker, self._ended = Tracker(self._lane.min_score), {}
+        self._looked = math.inf  # nothing is carried back across a cut
 
     def see(self, track: Track, view: View) -> None:
         """Take the view made from a pick. A track whose looks jump is split."""
@@ -96,8 +107,15 @@ class Follower:
         self._updates, self._ending, self.picks = [], [], []
         return updates
 
+    def _halves(self, past: Moments, time: float) -> tuple[Moments, Moments]:
+        """The frames just skipped: those that go with the detection before, and with this one."""
+        skipped = [moment for moment in past if self._looked < moment[1] < time]
+        turn = max((self._looked + time) / 2, time - FORERUN)
+        count = sum(when <= turn for _, when in skipped)
+        return skipped[:count], skipped[count:]
+
     def _place(
-        self, link: Link, box: Box, found: Detections, overlap: float, past: Moments
+        self, link: Link, box: Box, found: Detections, overlap: float, past: Moments, late: Moments
     ) -> Track:
         """Put the box on its track, or on a new one if there is doubt."""
         class_scores, track = found.class_scores[link.detection], self._tracks.get(link.track)
@@ -112,14 +130,19 @@ class Follower:
                 self._end(link.track)
             before = self._ended.pop(link.track, None)
             follows = before.number if before else None
-            start = TrackStarted(next(self._numbers), box, link.label, follows)
+            head = (Box(*moment, box.edges, box.score, carried=True) for moment in late)
+            first, *rest = *head, box
+            start = TrackStarted(next(self._numbers), first, link.label, follows)
             track = self._tracks[link.track] = Track(start, self._lane.query_space)
+            track.extend(rest)
         track.kind = link.label
         return track
 
     def _end(self, key: int) -> None:
         track = self._tracks.pop(key)
         if track.announced:
+            track.extend(track.tail)
+            self._updates += track.announce()
             self._pick(track)
             self._ending.append(track)
             self._ended[key] = track

@@ -33,6 +33,7 @@ class Track:
         self.announced = False
         self.in_view = True  # when its detector last looked
         self.present = start.box.time  # the last time that it was detected, or taken to be there
+        self.tail: list[Box] = []  # in skipped frames, should it prove to have gone
         self._speed: Array = np.zeros(2, np.float32)  # pixels a second
         self._born = start.box.time
         self._recent = [start.box]  # since the last view
@@ -59,11 +60,11 @@ class Track:
             before, last = self._recent[-2:]
             moved = last.edges - before.edges
             self._speed = (moved[:2] + moved[2:]) / (2 * (last.time - before.time))
-        self.present = self.last.time
+        self.present, self.tail = self.last.time, []
 
     def carry(self, frame: int, time: float) -> Box:
-        """Take it to be in a skipped frame, and guess its box there."""
-        last, self.present = self.last, time
+        """A guess at its box in a later frame."""
+        last = self.last
         way = self._speed * min(time - last.time, COASTING)
         return Box(frame, time, last.edges + np.tile(way, 2), last.score, carried=True)
 
