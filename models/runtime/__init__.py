@@ -27,7 +27,7 @@ def load_network(blueprint: Blueprint, runtime: RuntimeConfig) -> Network:
         return CompiledNetwork(blueprint, runtime.precision)
     from resight.models.runtime.eager import EagerNetwork
 
-    return EagerNetwork(blueprint, device)
+    return EagerNetwork(blueprint, device, device == "cuda" and runtime.precision == "auto")
 
 
 def choose_device(wanted: Device) -> str:

@@ -30,7 +30,7 @@ class Blueprint:
 
 
 class Network(Protocol):
-    precision: str  # `float32`, `bfloat16`, `int8+float32` or `int8+bfloat16`
+    precision: str  # `float32`, `float16`, `bfloat16`, `int8+float32` or `int8+bfloat16`
     batch_size: int  # how many samples at once keep the hardware busy
 
     def __call__(self, *inputs: Batch) -> tuple[Batch, ...]:

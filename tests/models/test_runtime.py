@@ -70,6 +70,25 @@ def test_the_plain_torch_path_matches_torch(blueprint, device):
     assert_right(EagerNetwork(blueprint, device), IMAGES[:, ::-1], tolerance=1e-3)
 
 
+@pytest.mark.parametrize("count", [1, 5, 11])
+def test_half_precision_in_torch_takes_batches_of_any_length(blueprint, count):
+    images = np.random.default_rng(1).random((count, 3, 16, 24), dtype=np.float32)
+    assert EagerNetwork(blueprint, "cpu", shortcuts=True).precision == "float32"
+    network = EagerNetwork(replace(blueprint, bfloat16=True), "cpu", shortcuts=True)
+    assert network.precision == "float16"
+    with torch.compiler.set_stance("force_eager"):  # compiling for a CPU takes a minute
+        assert_right(network, images, tolerance=5e-3)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a cuda device")
+@pytest.mark.parametrize(("wanted", "precision"), [("auto", "float16"), ("float32", "float32")])
+def test_cuda_takes_shortcuts_unless_told_not_to(blueprint, wanted, precision):
+    runtime = RuntimeConfig(device="cuda", precision=wanted)
+    network = load_network(replace(blueprint, bfloat16=True), runtime)
+    assert network.precision == precision
+    assert_right(network, tolerance=5e-3)
+
+
 def test_both_paths_return_a_lone_output_in_a_tuple(blueprint):
     blueprint = replace(blueprint, build=nn.ReLU)
     for network in (load_network(blueprint, CPU), EagerNetwork(blueprint, "cpu")):
