@@ -8,7 +8,10 @@ import numpy as np
 
 from resight.configs import Config
 from resight.models.interface import Detections, Detector, Embedder, Floats, Image
+from resight.pipeline.detection import Detectors
+from resight.pipeline.frame import Frame
 from resight.pipeline.perception import Embedders
+from resight.pipeline.schedule import Schedule
 from resight.pipeline.sources import Source
 
 DEFAULT_CACHE = Path("~/.cache/resight-benchmarks").expanduser()
@@ -41,6 +44,27 @@ def cached_detections(path: Path, detector: Detector, video: Source) -> list[Det
         columns = (saved[name].astype(np.float32) for name in ("boxes", "class_scores", "queries"))
         frames = zip(*(np.split(column, ends) for column in columns), strict=True)
         return [Detections(boxes, scores, labels, queries) for boxes, scores, queries in frames]
+
+
+class CachedDetectors(Detectors):
+    """Follows the config's schedule, but looks each frame's detections up.
+
+    The first `offset` frames show nothing, which shifts the schedule and each track's views.
+    """
+
+    def __init__(self, config: Config, detections: Sequence[Detections], offset: int = 0) -> None:
+        super().__init__(config)
+        self.asked: list[int] = []  # frame numbers
+        self._detections = [found[np.full(len(found), False)] for found in detections[:offset]]
+        self._detections += detections[offset:]
+        self._offset = offset
+
+    def plan(self, frame: Frame, schedule: Schedule | None) -> Frame:
+        return super().plan(frame, schedule if frame.number > self._offset + 1 else None)
+
+    def _run(self, detector: Detector, frames: Sequence[Frame]) -> list[Detections]:
+        self.asked += [frame.number for frame in frames]
+        return [self._detections[frame.number - 1] for frame in frames]
 
 
 class CachedEmbedder:

@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from caching import CachedEmbedders, digest, save
+from caching import CachedDetectors, CachedEmbedders, digest, save
 from peers import BoxMot, Peer, Roboflow, Tracked, as_rows
 from sequences import SEQUENCES, Footage, Sequence, parser_for
 
@@ -40,6 +40,7 @@ from resight.pipeline.sources import Source, open_source
 from resight.pipeline.tracking import CameraMotion, Tracker
 
 EMBEDDERS = ("osnet", "stripes", "query")
+SCHEDULES = ("every_frame", "adaptive")
 ALONE = "none"  # in place of an embedder: the tracker's own ids
 BOTTLES = "bottles"
 PEER_FLOOR = 0.8  # score
@@ -55,13 +56,16 @@ ROW = "{:18} {:30} {:>5} {:>5} {:>5} {:>5} {:>4}  {:14} {}"
 HEADER = "sequence", "tracker", "IDF1", "first", "HOTA", "MOTA", "ids", "recognised", "accepted"
 
 
-def run(config: Config, cache: Path, video: Source, detections: list[Detections], db: Path) -> None:
+def run(
+    config: Config, cache: Path, video: Source, found: list[Detections], db: Path, offset: int = 0
+) -> float:
+    """Run on cached detections, and return the share of the frames that were detected in."""
     pipeline = Pipeline(config, db)
+    pipeline.detectors = detectors = CachedDetectors(config, found, offset)
     pipeline.embedders = embedders = CachedEmbedders(config, cache)
-    with pipeline.feed(video.name) as feed:
-        for frame, found in zip(video.frames(), detections, strict=True):
-            feed.step(frame.image, frame.time, found)
+    pipeline.run(video)
     embedders.save()
+    return len(detectors.asked) / len(found)
 
 
 def track_alone(video: Source, people: list[Detections], min_score: float) -> Iterator[Tracked]:
@@ -108,7 +112,11 @@ def figures(clip: Clip) -> list[str]:
 
 
 def compare(
-    footage: Footage, sequence: Sequence, embedders: list[str], peer_floor: float | None
+    footage: Footage,
+    sequence: Sequence,
+    embedders: list[str],
+    peer_floor: float | None,
+    schedule: str,
 ) -> Iterator[tuple[str, Clip]]:
     video, truth = footage.video(sequence), footage.truth(sequence)
     detections = footage.detections(sequence.name, video)
@@ -123,7 +131,7 @@ def compare(
             yield "resight, no memory", clip_of(as_rows(alone))
             continue
         with TemporaryDirectory() as folder:
-            config = footage.config("classes=person", f"embedder={embedder}")
+            config = footage.config("classes=person", f"embedder={embedder}", schedule)
             run(config, footage.cache, video, detections, db := Path(folder, "memory.db"))
             with reader(db).connect() as connection:
                 yield f"resight, {embedder}", clip_of_memory(connection, None, truth, sequence.iou)
@@ -133,11 +141,11 @@ def compare(
             yield name, clip_of(rows)
 
 
-def count_bottles(footage: Footage) -> str:
+def count_bottles(footage: Footage, schedule: str) -> str:
     video = open_source(footage.data / "tabletop" / "bottles.mp4", SourceConfig())
     with TemporaryDirectory() as folder:
         db = Path(folder, "memory.db")
-        run(footage.config(), footage.cache, video, footage.detections(BOTTLES, video), db)
+        run(footage.config(schedule), footage.cache, video, footage.detections(BOTTLES, video), db)
         found = Counter((thing.label, thing.provisional) for thing in Memory(db).objects())
     sure, unsure = found.pop(("bottle", False), 0), found.pop(("bottle", True), 0)
     return f"bottles.mp4 has 3 bottles: found {sure}, {unsure} unsure, {found.total()} other things"
@@ -149,21 +157,23 @@ def main() -> None:
     ours = [*EMBEDDERS, ALONE]
     parser.add_argument("--sequences", nargs="+", choices=[*SEQUENCES, BOTTLES], default=targets)
     parser.add_argument("--embedders", nargs="*", choices=ours, default=ours)
+    parser.add_argument("--schedule", choices=SCHEDULES, default=SCHEDULES[0])
     parser.add_argument("--peers", action="store_true")
     parser.add_argument("--floor", type=float, default=PEER_FLOOR, help="of the peers' scores")
     args = parser.parse_args()
     logging.disable(logging.INFO)  # BoxMOT's chatter
     footage, floor = Footage(args.data, args.cache), args.floor if args.peers else None
+    schedule = f"detector.schedule={args.schedule}"
 
     for held_out, title in enumerate(("Tuned on", "Held out")):
         chosen = [s for k, s in SEQUENCES.items() if k in args.sequences and s.held_out == held_out]
         if chosen:
             print(f"\n{title}\n{ROW.format(*HEADER)}")
         for sequence in chosen:
-            for name, clip in compare(footage, sequence, args.embedders, floor):
+            for name, clip in compare(footage, sequence, args.embedders, floor, schedule):
                 print(ROW.format(sequence.name, name, *figures(clip)), flush=True)
         if BOTTLES in args.sequences and not held_out:
-            print(count_bottles(footage), flush=True)
+            print(count_bottles(footage, schedule), flush=True)
 
 
 if __name__ == "__main__":
