@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
@@ -11,6 +11,13 @@ if TYPE_CHECKING:
 
 Batch = NDArray[Any]
 Ranges = Mapping[str, tuple[float, float]]  # a submodule's name: the extremes of its input
+
+
+class Rounding(NamedTuple):
+    """How a network is put into int8."""
+
+    ranges: Ranges
+    peak: int  # the integer that each output channel's largest weight becomes
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from resight.configs.schema import Precision
 from resight.models.runtime import processor
-from resight.models.runtime.blueprint import Batch, Blueprint
+from resight.models.runtime.blueprint import Batch, Blueprint, Rounding
 from resight.models.runtime.graphs import Signature, load_graph
 from resight.models.runtime.silent_openvino import ov
 
@@ -25,14 +25,15 @@ class CompiledNetwork:
     def __init__(self, blueprint: Blueprint, precision: Precision) -> None:
         shortcuts = precision == "auto"
         self._bfloat16 = shortcuts and blueprint.bfloat16 and processor.has_bfloat16()
-        int8 = shortcuts and blueprint.int8 and processor.has_exact_int8()
-        self._ranges = blueprint.int8 if int8 else None
+        self._rounding = None
+        if shortcuts and blueprint.int8 and (peak := processor.int8_peak()):
+            self._rounding = Rounding(blueprint.int8, peak)
         self._blueprint = blueprint
         self._compiled = lru_cache(SHAPES_KEPT)(self._compile)
         self._compiling = threading.Lock()
 
         floats = "bfloat16" if self._bfloat16 else "float32"
-        self.precision = f"int8+{floats}" if self._ranges else floats
+        self.precision = f"int8+{floats}" if self._rounding else floats
         self.batch_size = min(processor.usable_cores(), MAX_STREAMS)
 
     def __call__(self, *inputs: Batch) -> tuple[Batch, ...]:
@@ -48,7 +49,7 @@ class CompiledNetwork:
         return tuple(np.concatenate([tensor.data for tensor in output]) for output in by_output)
 
     def _compile(self, signature: Signature) -> "ov.CompiledModel":
-        graph = load_graph(self._blueprint, signature, self._ranges)
+        graph = load_graph(self._blueprint, signature, self._rounding)
         # With fixed shapes, whatever depends on them alone is computed once.
         graph.reshape({index: list(shape) for index, (_, shape) in enumerate(signature)})
         settings = {

@@ -9,17 +9,17 @@ import numpy as np
 import torch
 from torch import nn
 
-from resight.models.runtime.blueprint import Ranges
+from resight.models.runtime.blueprint import Rounding
 from resight.models.runtime.graphs import Signature
 from resight.models.runtime.quantisation import quantise
 from resight.models.runtime.silent_openvino import ov
 
 
 def convert(
-    module: nn.Module, signature: Signature, any_size: bool, ranges: Ranges | None
+    module: nn.Module, signature: Signature, any_size: bool, int8: Rounding | None
 ) -> "ov.Model":
-    if ranges:
-        quantise(module, ranges)
+    if int8:
+        quantise(module, *int8)
     example = tuple(torch.from_numpy(np.zeros(shape, kind)) for kind, shape in signature)
     shapes = [[1] + [-1 if any_size else n for n in shape[1:]] for _, shape in signature]
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
@@ -31,9 +31,9 @@ def convert(
 def source_files(module: nn.Module) -> set[Path]:
     """Return the files whose change would make a conversion of `module` stale.
 
-    They define its classes or this conversion, or a function that those files import.
+    They define its classes or this conversion, or a function or class that those files import.
     """
     homes = {sys.modules[code.__module__] for code in (convert, *map(type, module.modules()))}
-    functions = {f for home in homes for f in vars(home).values() if inspect.isfunction(f)}
-    files = [*(getattr(home, "__file__", "") for home in homes), *map(inspect.getfile, functions)]
-    return set(map(Path, files))
+    imported = [value for home in homes for value in vars(home).values() if callable(value)]
+    homes |= {home for home in map(inspect.getmodule, imported) if home}
+    return {Path(getattr(home, "__file__", "")) for home in homes}

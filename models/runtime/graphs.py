@@ -17,7 +17,7 @@ from resight.models.cache import (
     writing_to_cache,
 )
 from resight.models.progress import working
-from resight.models.runtime.blueprint import Blueprint, Ranges
+from resight.models.runtime.blueprint import Blueprint, Rounding
 from resight.models.runtime.processor import core
 from resight.models.runtime.silent_openvino import ov
 
@@ -30,10 +30,10 @@ _MODELS = Path(__file__).parents[1]
 _tracing = threading.Lock()  # torch's tracer is not safe across threads
 
 
-def load_graph(blueprint: Blueprint, signature: Signature, ranges: Ranges | None) -> "ov.Model":
+def load_graph(blueprint: Blueprint, signature: Signature, int8: Rounding | None) -> "ov.Model":
     """Return the network's graph, converting it if no sound and current one is in the cache."""
     inputs = [(kind, len(shape) if blueprint.any_size else shape) for kind, shape in signature]
-    identity = short_hash(blueprint.key, inputs, ranges, ov.get_version())
+    identity = short_hash(blueprint.key, inputs, int8, ov.get_version())
     entry = cache_folder("graphs") / re.sub(r"\W+", "-", f"{blueprint.name}-{identity}".lower())
     if graph := _read(entry):
         return graph
@@ -44,7 +44,7 @@ def load_graph(blueprint: Blueprint, signature: Signature, ranges: Ranges | None
         if graph := _read(entry):  # another process was converting it
             return graph
         with working(f"Compiling {blueprint.name} for this processor (once)"):
-            _write(entry, blueprint, signature, ranges)
+            _write(entry, blueprint, signature, int8)
         return core.read_model(entry / _GRAPH)
 
 
@@ -58,7 +58,7 @@ def _read(entry: Path) -> "ov.Model | None":
     return core.read_model(entry / _GRAPH) if sound and current else None
 
 
-def _write(entry: Path, blueprint: Blueprint, signature: Signature, ranges: Ranges | None) -> None:
+def _write(entry: Path, blueprint: Blueprint, signature: Signature, int8: Rounding | None) -> None:
     from resight.models.runtime.conversion import convert, source_files
 
     module = blueprint.build().eval()
@@ -67,7 +67,7 @@ def _write(entry: Path, blueprint: Blueprint, signature: Signature, ranges: Rang
         for file in source_files(module)
         if file.is_relative_to(_MODELS)
     }
-    graph = convert(module, signature, blueprint.any_size, ranges)
+    graph = convert(module, signature, blueprint.any_size, int8)
     with staged(entry) as draft:
         draft.mkdir()
         try:

@@ -19,25 +19,30 @@ def has_bfloat16() -> bool:
 
 
 @cache
-def has_exact_int8() -> bool:
-    """Whether int8 gives the accuracy that was measured, which was on x86 with VNNI.
+def int8_peak() -> int | None:
+    """The largest integer weight that this processor multiplies exactly, or None for no int8.
 
-    Without VNNI, pairs of products are summed in 16 bits and silently clipped. OpenVINO does not
-    tell the two apart, so try a convolution of the largest bytes.
+    Without VNNI, pairs of products are summed in 16 bits and silently clipped, so weights give up
+    a bit. OpenVINO does not tell the two apart. Accuracy has been measured on x86 alone.
     """
     if platform.machine().lower() not in ("x86_64", "amd64"):
-        return False
+        return None
+    return next(filter(_is_exact, (127, 64)), None)
+
+
+def _is_exact(weight: int) -> bool:
+    """Try a convolution of the largest bytes with this weight."""
     ops, shape = ov.opset13, (1, 64, 1, 1)
 
     def rounded(values: "ov.Node", low: int, high: int) -> "ov.Node":
         return ops.fake_quantize(values, *map(np.float32, (low, high) * 2), high - low + 1)
 
     pixels = ops.parameter(shape, np.float32)
-    kernel = ops.constant(np.full(shape, 127, np.float32))
+    kernel = ops.constant(np.full(shape, weight, np.float32))
     total = ops.convolution(
         rounded(pixels, 0, 255), rounded(kernel, -127, 127), [1, 1], [0, 0], [0, 0], [1, 1]
     )
     probe = core.compile_model(
         ov.Model(total, [pixels]), "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
     )
-    return probe(np.full(shape, 255, np.float32))[0].item() == 64 * 255 * 127
+    return probe(np.full(shape, 255, np.float32))[0].item() == 64 * 255 * weight

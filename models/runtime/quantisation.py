@@ -8,10 +8,8 @@ from torch import Tensor, nn
 
 from resight.models.runtime.blueprint import Ranges
 
-WEIGHT_PEAK = 127  # the integer that each output channel's largest weight becomes
 
-
-def quantise(module: nn.Module, ranges: Ranges) -> None:
+def quantise(module: nn.Module, ranges: Ranges, peak: int) -> None:
     """Round the input of each submodule in `ranges`, and the weights of the layers within it."""
     layers: set[nn.Module] = set()
     for name, (low, high) in ranges.items():
@@ -20,7 +18,7 @@ def quantise(module: nn.Module, ranges: Ranges) -> None:
         layers.update(p for p in part.modules() if isinstance(p, nn.Conv2d | nn.Linear))
     for layer in layers:
         weight = layer.get_parameter("weight").data
-        steps = weight.flatten(1).abs().amax(1).clamp(min=1e-12) / WEIGHT_PEAK
+        steps = weight.flatten(1).abs().amax(1).clamp(min=1e-12) / peak
         kernels = weight.view(*weight.shape[:2], -1)
         kernels.copy_(round_balanced(kernels / steps[:, None, None]) * steps[:, None, None])
         nn.utils.parametrize.register_parametrization(layer, "weight", _WeightRounding(steps))

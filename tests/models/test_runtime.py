@@ -1,4 +1,5 @@
 import os
+import platform
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -157,10 +158,11 @@ def test_rounding_errors_cancel_in_each_kernel_and_channel():
     assert errors.sum((1, 2)).abs().max() <= 0.5
 
 
-def test_int8_is_off_on_a_processor_that_would_clip_it():
-    program = "from resight.models.runtime import processor; print(processor.has_exact_int8())"
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="int8 is for x86")
+def test_weights_give_up_a_bit_on_a_processor_that_would_clip_them():
+    program = "from resight.models.runtime import processor; print(processor.int8_peak())"
     without_vnni = {**os.environ, "ONEDNN_MAX_CPU_ISA": "AVX2"}
-    assert subprocess.check_output([sys.executable, "-c", program], env=without_vnni) == b"False\n"
+    assert subprocess.check_output([sys.executable, "-c", program], env=without_vnni) == b"64\n"
 
 
 def test_an_absent_device_is_refused():
