@@ -20,6 +20,7 @@ from resight.pipeline.scene import Place
 THRESHOLD = 0.4  # from which a match is `seen_before`
 UNSURE = 0.2  # from which a match that falls short is `unsure`, not `new`
 NEUTRAL = 0.25
+SEVERAL = 3.0  # perfect views
 SCANT = 0.05  # perfect views at which looks count half
 
 ALIKE = 0.65  # score against the usual distance, from which two things may be look-alikes
@@ -38,14 +39,17 @@ class Space(NamedTuple):
     """What is known beforehand of an embedder's vectors."""
 
     usual: float  # cosine distance between fairly similar individuals
-    strictness: float = 1  # scales a return's distance, so that under 5% of strangers get in
+    # Scales a return's distance so that about 5% of strangers get in: with one view, and with
+    # SEVERAL, whose mean brings a near twin as close as the thing itself.
+    strictness: tuple[float, float] = (1, 1)
     trust: float = 1  # how far their say may move a score from NEUTRAL
 
 
 SPACES = {
-    "osnet": Space(0.3, strictness=1.1),
-    "dinov2": Space(0.25, strictness=1.3),
+    "osnet": Space(0.3, strictness=(1.1, 1.1)),
+    "dinov2": Space(0.25, strictness=(1.2, 1.7)),
     "stripes": Space(0.12, trust=0.8),
+    "identity": Space(0.3, strictness=(1.1, 1.1)),  # queries that `resight train` has taught
     "blazepalm": Space(0.4, trust=0.15),  # too little for looks alone ever to reach THRESHOLD
 }
 FROZEN_QUERIES = Space(0.1, trust=0.22)  # they tell more of a box's place than of what is in it
@@ -76,6 +80,7 @@ def weigh(
         lambda a, b: max(a, b) < len(objects) and objects[a].seen_with(objects[b]),
         space.usual,
     )
+    strictness = float(np.interp(looks.weight, (1, SEVERAL), space.strictness))
     matches = []
     for known, relative, crowding, plain in zip(
         objects, *np.array(likeness).tolist(), strict=False
@@ -84,7 +89,7 @@ def weigh(
         # One that was just here only has to be picked out; a return has to rule out strangers too.
         # In a crowd that takes more, but what plainly looks alike is not called new for it.
         if first.opens_visit(known.before(first)):
-            score = max(1 - relative * space.strictness * crowding, min(alike, NEUTRAL))
+            score = max(1 - relative * strictness * crowding, min(alike, NEUTRAL))
         shown = min(looks.weight, candidates[known].weight)
         trust = space.trust * shown / (shown + SCANT)
         score, alike = (NEUTRAL + trust * (max(x, -space.trust) - NEUTRAL) for x in (score, alike))

@@ -15,12 +15,13 @@ from resight.models.interface import Floats
 from resight.pipeline.identity.looks import Looks
 
 NEIGHBOURS = 12
-RIDGE = 0.004  # share of the neighbours' own variation that every direction is assumed to have
-IMPOSTORS = 5  # the nearest neighbours, whose mean distance is the unit of a comparison
+RIDGE = 0.005  # share of the neighbours' own variation that every direction is assumed to have
+IMPOSTORS = 8  # the nearest neighbours, whose mean distance is the unit of a comparison
 REMOTE = 2.0  # times the usual distance; an impostor further off says no more than one there
 ROOMY = 0.65  # distance in that unit between different things that are easily told apart
-CROWD = 3  # neighbours closer than that to another, from which a crowd hems in every match
-NOISE = 0.005  # cosine distance that resampling and rounding alone put between equal crops
+CROWD = 5  # neighbours closer than that to another, from which a crowd hems in every match
+PROTOTYPE = 0.3  # the nearest prototype's share in a distance; the rest is the mean's
+NOISE = 0.002  # cosine distance that resampling and rounding alone put between equal crops
 TINY = 1e-4
 
 
@@ -51,7 +52,8 @@ def compare(
     raw, raw_between = _distances(products, starts)
     near = np.argsort(raw)[:NEIGHBOURS].tolist()
 
-    variation = np.concatenate([x.prototypes - x.mean for x in (query, *(others[n] for n in near))])
+    # Not the query's own: a track that passed from one thing to another would hide the difference.
+    variation = np.concatenate([others[n].prototypes - others[n].mean for n in near])
     to_query, between = _distances(products - _along(variation, points), starts)
     shrunk_usual = usual * float(to_query.sum() / raw.sum())
 
@@ -69,12 +71,14 @@ def _distances(products: Floats, starts: NDArray[np.intp]) -> tuple[Floats, Floa
     """Cosine distances from the query to the others, and between the others' means.
 
     The points are the query, the others' means, then from `starts` on each one's prototypes. The
-    query's distance to a thing is midway between those to its mean and its nearest prototype.
+    query's distance to a thing lies between those to its mean and its nearest prototype.
     """
     lengths, means = np.sqrt(np.diagonal(products)), starts[0]
     distances = np.maximum(1 - products[:means] / lengths / lengths[:means, None], NOISE)
     nearest = np.minimum.reduceat(distances[0], starts)
-    return (distances[0, 1:means] + nearest) / 2, distances[1:, 1:means]
+    return distances[0, 1:means] + PROTOTYPE * (nearest - distances[0, 1:means]), distances[
+        1:, 1:means
+    ]
 
 
 def _along(variation: Floats, points: Floats) -> Floats:
