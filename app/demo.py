@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from resight.app.event_log import EventLog
 from resight.app.output import Printer, note
 from resight.app.running import render_showing_progress, run_showing_progress
 from resight.app.tables import Tables
@@ -39,7 +40,7 @@ def demo(
         config = Config(classes=tuple(dict.fromkeys(entrance.thing for entrance in SCRIPT)))
         pipeline = Pipeline(config, db or Path(scratch, "demo.db"))
         source = open_source(folder / CLIP, config.source)
-        summary = run_showing_progress(pipeline, source, lambda _: None, redo=True)
+        summary = run_showing_progress(pipeline, source, EventLog(), redo=True)
 
         memory = Memory(pipeline.db)
         verdicts = memory.events(type=[*VERDICTS, "revised"], video=summary.video.id)

@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import sys
+import signal
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Self
 
 from typer import Argument, Exit, Option
 
+from resight.app.event_log import DASH, EventLog, event_log
 from resight.app.options import ConfigName, Settings
 from resight.app.output import note, printable, say, write
 from resight.app.tables import counted
 from resight.configs import ResightError, load_config
-from resight.memory.formats import to_json
-from resight.memory.records import Event
+from resight.memory.times import format_seconds
 
 if TYPE_CHECKING:
     from resight.pipeline import Pipeline, Result, Summary
     from resight.pipeline.sources import Source
-
-DASH = Path("-")
 
 
 def run(
@@ -46,6 +42,7 @@ def run(
 ) -> None:
     """Track the objects in videos, and say of each whether it is new or seen before."""
     from resight.pipeline import Pipeline
+    from resight.pipeline.pipeline import VideoError
     from resight.pipeline.rendering import check_render
     from resight.pipeline.sources import open_source
 
@@ -61,7 +58,7 @@ def run(
         check_render(paths[0], render.expanduser(), pipeline.db)
     report = note if events == DASH else say
     failed = False
-    with _event_log(events) as log:
+    with event_log(events) as log:
         for path in paths:
             try:
                 source = open_source(path, job.source)
@@ -70,7 +67,16 @@ def run(
                 failed = True
                 continue
             started = time.perf_counter()
-            summary = run_showing_progress(pipeline, source, log, detections, redo)
+            try:
+                summary = run_showing_progress(pipeline, source, log, detections, redo)
+            except VideoError as error:
+                note(f"resight: {error}. {_standing(pipeline, source)}")
+                failed = True
+                continue
+            except KeyboardInterrupt:
+                advice = " The same command goes on from there." if source.repeatable else ""
+                note(f"resight: stopped in {source.name}. {_standing(pipeline, source)}{advice}")
+                raise
             report(_describe(source.name, summary, time.perf_counter() - started))
             if render:
                 render_showing_progress(source, render, pipeline.db)
@@ -94,20 +100,26 @@ def track(
 def run_showing_progress(
     pipeline: Pipeline,
     source: Source,
-    on_event: Callable[[Event], object],
+    log: EventLog,
     detections: Path | None = None,
     redo: bool = False,
 ) -> Summary:
     from resight.models.progress import counting
 
-    with counting(printable(source.name), source.expected_frames) as reach:
+    def on_resume(last: Result) -> None:
+        note(f"{source.name}: resuming after frame {last.frame}, at {format_seconds(last.time)}")
+        log.write_missing(last.events)
+
+    with counting(printable(source.name), source.expected_frames) as reach, _Brake() as brake:
 
         def on_frame(result: Result) -> None:
             reach(result.frame)
-            for event in result.events:
-                on_event(event)
+            log.write(result.events)
+            brake.between_frames()
 
-        return pipeline.run(source, detections=detections, redo=redo, on_frame=on_frame)
+        return pipeline.run(
+            source, detections=detections, redo=redo, on_frame=on_frame, on_resume=on_resume
+        )
 
 
 def render_showing_progress(source: Source, output: Path, db: Path) -> None:
@@ -118,19 +130,35 @@ def render_showing_progress(source: Source, output: Path, db: Path) -> None:
         render(source, output, db, on_frame=reach)
 
 
-@contextmanager
-def _event_log(path: Path | None) -> Iterator[Callable[[Event], object]]:
-    if path is None:
-        yield lambda _: None
-    elif path == DASH:
-        yield lambda event: print(to_json(event), file=sys.stdout, flush=True)
-    else:
-        try:
-            file = path.open("a", encoding="utf-8")
-        except OSError as error:
-            raise ResightError(f"cannot write {path}: {error.strerror}; check the path") from None
-        with file:
-            yield lambda event: print(to_json(event), file=file, flush=True)
+class _Brake:
+    """Once frames flow, puts off Ctrl-C until the one in hand is done. A second acts at once."""
+
+    def __enter__(self) -> Self:
+        self._flowing = self._pulled = False
+        self._usual = signal.signal(signal.SIGINT, self._pull)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        signal.signal(signal.SIGINT, self._usual)
+
+    def between_frames(self) -> None:
+        pulled, self._pulled, self._flowing = self._pulled, False, True
+        if pulled:
+            raise KeyboardInterrupt
+
+    def _pull(self, *_: object) -> None:
+        if self._pulled or not self._flowing:
+            raise KeyboardInterrupt
+        self._pulled = True
+
+
+def _standing(pipeline: Pipeline, source: Source) -> str:
+    video = pipeline.stored(source)
+    if video is None:
+        return "The memory has nothing of it yet."
+    if video.finished:
+        return f"The memory has its whole run as video {video.id}."
+    return f"The memory has it only up to frame {video.frames}."
 
 
 def _describe(name: str, summary: Summary, seconds: float) -> str:
@@ -140,6 +168,8 @@ def _describe(name: str, summary: Summary, seconds: float) -> str:
         f"{summary.new} new, {summary.seen_before} seen before, {summary.unsure} unsure"
     )
     if summary.skipped:
-        return f"{name}: already run, as video {video.id}; --redo replaces it. {found}"
-    pace = f"{counted(video.frames, 'frame')} in {seconds:.1f} s ({video.frames / seconds:.1f}/s)"
-    return f"{name}: video {video.id}, {pace}. {found}"
+        how = f", with other settings ({', '.join(summary.changed)})" if summary.changed else ""
+        return f"{name}: already run, as video {video.id}{how}; --redo replaces it. {found}"
+    frames = video.frames - summary.resumed
+    run = counted(frames, "more frame" if summary.resumed else "frame")
+    return f"{name}: video {video.id}, {run} in {seconds:.1f} s ({frames / seconds:.1f}/s). {found}"

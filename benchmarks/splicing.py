@@ -103,7 +103,7 @@ class Splice:
         np.savetxt(folder / "gt.txt", table, "%g", ",")
         with av.open(folder / "video.mp4", "w") as container:
             stream = container.add_stream("libx264", options={"preset": "veryfast", "crf": "18"})
-            (stream.width, stream.height), stream.codec_context.time_base = SIZE, tick
+            (stream.cctx.width, stream.cctx.height), stream.cctx.time_base = SIZE, tick
             for frame, _ in self.frames():
                 picture = av.VideoFrame.from_ndarray(frame.image, "rgb24")
                 picture.pts, picture.time_base = round(frame.time / tick), tick

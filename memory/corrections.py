@@ -12,7 +12,7 @@ from resight.memory.cutting import cut_all
 from resight.memory.evidence import evidence_for
 from resight.memory.filters import Selection
 from resight.memory.lookup import as_id, fold, identities, names
-from resight.memory.objects import merge_objects, refresh_objects
+from resight.memory.objects import discard_checkpoints, merge_objects, refresh_objects
 from resight.memory.schema import corrections, events, objects, sightings, videos
 from resight.memory.timeline import AnyRow, rank, sightings_of
 from resight.memory.times import ROUNDING, format_seconds
@@ -149,6 +149,7 @@ def overrule(connection: Connection, sighting_id: int) -> None:
     """A sighting's verdict now rests on a person's word, not on a score."""
     evidence = {"reason": "correction", "score": None, "threshold": None}
     connection.execute(update(sightings).where(sightings.c.id == sighting_id), evidence)
+    discard_checkpoints(connection)
 
 
 def _refuse_overlap(connection: Connection, ones: list[AnyRow], others: list[AnyRow]) -> None:

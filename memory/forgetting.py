@@ -1,4 +1,4 @@
-"""Forgetting for good: afterwards the bytes are in neither the memory's file, its log nor its index."""
+"""Forgetting for good: the bytes leave the memory's file, its log and its index."""
 
 import json
 import logging
@@ -14,7 +14,7 @@ from resight.memory.cutting import cut_all
 from resight.memory.database import driver
 from resight.memory.filters import require_clock
 from resight.memory.index_files import discard_indexes
-from resight.memory.objects import refresh_objects
+from resight.memory.objects import discard_checkpoints, refresh_objects
 from resight.memory.records import Forgotten
 from resight.memory.schema import cameras, corrections, events, objects, sightings, videos
 from resight.memory.times import When, parse_time
@@ -84,6 +84,7 @@ def _forget(
     already = connection.scalar(dead) or 0
     refresh_objects(connection, owners)
     _remove_traces(connection, owners)
+    discard_checkpoints(connection)
     return Forgotten((connection.scalar(dead) or 0) - already, count, len(video_ids))
 
 

@@ -1,13 +1,33 @@
 """Changes to objects that keep the memory's rules, for runs and corrections alike."""
 
-from collections import Counter
 from collections.abc import Iterable
-from itertools import chain
 
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
-from resight.memory.schema import corrections, objects, sightings, videos
+from resight.memory.schema import VISIT_GAP, checkpoints, corrections, objects, sightings, videos
 from resight.memory.timeline import visits_of
+
+VOTERS = 256  # an object's latest sightings, which vote on its label by their length
+
+_own = select(sightings).where(sightings.c.object_id == bindparam("object"))
+_voters = (
+    _own.order_by(sightings.c.video_id.desc(), sightings.c.first_time.desc())
+    .limit(VOTERS)
+    .subquery()
+)
+_votes = func.sum(_voters.c.last_frame - _voters.c.first_frame + 1)
+_winner = select(_voters.c.label).group_by(_voters.c.label)
+_RELABEL = (
+    update(objects)
+    .where(objects.c.id == bindparam("object"))
+    .values(
+        label=_winner.order_by(_votes.desc(), func.min(_voters.c.id)).limit(1).scalar_subquery()
+    )
+)
+_here = _own.where(sightings.c.video_id == bindparam("video"))
+_is_early = sightings.c.first_time < bindparam("time")
+_LAST_BEFORE = _here.where(_is_early).order_by(sightings.c.first_time.desc()).limit(1)
+_FROM_THEN = _here.where(~_is_early).order_by(sightings.c.first_time)
 
 
 def merge_objects(connection: Connection, source: int, target: int) -> None:
@@ -32,6 +52,12 @@ def delete_video(connection: Connection, video_id: int) -> None:
     object_ids = connection.scalars(owners).all()
     connection.execute(delete(videos).where(videos.c.id == video_id))
     refresh_objects(connection, object_ids)
+    discard_checkpoints(connection)
+
+
+def discard_checkpoints(connection: Connection) -> None:
+    """Interrupted runs hold copies of objects, which any change to the originals makes wrong."""
+    connection.execute(delete(checkpoints))
 
 
 def refresh_objects(connection: Connection, object_ids: Iterable[int]) -> None:
@@ -46,11 +72,7 @@ def refresh_objects(connection: Connection, object_ids: Iterable[int]) -> None:
         if not visits:
             connection.execute(update(objects).where(this).values(forgotten=True, name=None))
             continue
-
-        votes: Counter[str] = Counter()
-        for sighting in chain.from_iterable(visits):
-            votes[sighting.label] += sighting.last_frame - sighting.first_frame + 1
-        connection.execute(update(objects).where(this).values(label=votes.most_common(1)[0][0]))
+        connection.execute(_RELABEL, {"object": object_id})
 
         last = visits[0][-1]
         first_visit = (sightings.c.video_id == last.video_id) & (
@@ -60,3 +82,25 @@ def refresh_objects(connection: Connection, object_ids: Iterable[int]) -> None:
         for verdict, which in ((opening, first_visit), ("seen_before", ~first_visit)):
             stale = owned & which & (sightings.c.verdict != verdict)
             connection.execute(update(sightings).where(stale).values(verdict=verdict))
+
+
+def refresh_since(connection: Connection, object_id: int, video_id: int, time: float) -> None:
+    """`refresh_objects`, when only sightings that start from `time` on in one video have changed.
+
+    It reads none of the earlier ones but the last, however long the object has been in view.
+    """
+    where = {"object": object_id, "video": video_id, "time": time}
+    before = connection.execute(_LAST_BEFORE, where).first()
+    if before is None:
+        refresh_objects(connection, [object_id])
+        return
+    connection.execute(_RELABEL, {"object": object_id})
+    verdict, end = before.verdict, before.last_time
+    for row in connection.execute(_FROM_THEN, where).all():
+        if row.first_time - end > VISIT_GAP:
+            verdict = "seen_before"
+        if row.verdict != verdict:
+            connection.execute(
+                update(sightings).where(sightings.c.id == row.id), {"verdict": verdict}
+            )
+        end = row.last_time

@@ -1,32 +1,50 @@
 """Writing one video's results into the memory, as they come."""
 
 from collections.abc import Callable
-from time import monotonic
+from time import monotonic, thread_time
 from typing import Any
 
 from sqlalchemy import Connection, Table, bindparam, delete, insert, select, update
 
 from resight.memory.events import events_by_id
-from resight.memory.objects import refresh_objects
+from resight.memory.objects import refresh_since
 from resight.memory.records import Event
-from resight.memory.schema import boxes, cameras, events, sightings, spaces, videos
+from resight.memory.schema import boxes, cameras, checkpoints, events, sightings, spaces, videos
 
+BEAT = 0.5  # seconds of video between the moments at which a run may commit, events aside
 COMMIT_EVERY = 1.0  # seconds on the wall clock; how far readers may lag behind a run
+MOST_AT_STAKE = 5.0  # seconds of video between commits, for a run much faster than real time
+CHECKPOINT_SHARE = 0.03  # of a run's time; commits wait rather than let checkpoints take more
 
 
 class Recorder:
-    """Batches the many small writes of a run. Each commit leaves a whole, readable memory."""
+    """Batches the many small writes of a run. Each commit leaves a whole, readable memory.
 
-    def __init__(self, connection: Connection, camera: str | None, **video: Any) -> None:
+    What is written when depends on the video alone. The wall clock only picks the commits.
+    """
+
+    def __init__(
+        self, connection: Connection, camera: str | None, video_id: int = 0, **video: Any
+    ) -> None:
+        """Start a video with these columns, or go on with the one that has `video_id`."""
         self.connection = connection
-        self.camera_id = self._named(cameras, camera) if camera else self.add(cameras)
-        self.video_id = self.add(videos, camera_id=self.camera_id, **video)
+        if not video_id:
+            camera_id = self._named(cameras, camera) if camera else self.add(cameras)
+            video_id = self.add(videos, camera_id=camera_id, **video)
+        row = connection.execute(select(videos).where(videos.c.id == video_id)).one()
+        others = checkpoints.c.video_id != video_id
+        connection.execute(update(checkpoints).where(others).values(overtaken=True))
+
+        self.video_id, self.camera_id = video_id, row.camera_id
+        self.checkpoint: Callable[[], bytes] | None = None  # gives a state for each commit to keep
         self._space_ids: dict[str, int] = {}
         self._boxes: list[dict[str, Any]] = []
         self._extents: dict[int, dict[str, Any]] = {}
-        self._changed_objects: set[int] = set()
-        self._events: list[int] = []
-        self._committed = monotonic()
+        self._changed_objects: dict[int, float] = {}  # with the time from which they changed
+        self._news: list[int] = []  # events since the last beat
+        self._events: list[Event] = []  # earlier ones, waiting for a commit
+        self._beaten = self._kept = row.duration  # the video's time at the last beat, and commit
+        self._committed = self._held_until = monotonic()
 
     def add(self, table: Table, **values: Any) -> int:
         return self.connection.execute(insert(table), values).lastrowid
@@ -51,9 +69,7 @@ class Recorder:
         self, kind: str, object_id: int, sighting_id: int, frame: int, time: float, **detail: Any
     ) -> None:
         ids = {"object_id": object_id, "sighting_id": sighting_id, "video_id": self.video_id}
-        self._events.append(
-            self.add(events, type=kind, frame=frame, time=time, detail=detail, **ids)
-        )
+        self._news.append(self.add(events, type=kind, frame=frame, time=time, detail=detail, **ids))
 
     def seconds_since(self, video_id: int, then: float, now: float) -> float | None:
         """From a time in any video to a time in this one; None unless a clock runs between."""
@@ -72,32 +88,63 @@ class Recorder:
             self._space_ids[name] = self._named(spaces, name)
         return self._space_ids[name]
 
-    def touch(self, object_id: int) -> None:
-        """Note that an object's sightings have changed."""
-        self._changed_objects.add(object_id)
+    def touch(self, object_id: int, since: float = 0) -> None:
+        """Note that an object's sightings have changed, of those that start from `since` on."""
+        self._changed_objects[object_id] = min(since, self._changed_objects.get(object_id, since))
 
     def flush(self) -> None:
         """Bring the open transaction up to date."""
         self._write_boxes()
-        refresh_objects(self.connection, sorted(self._changed_objects))
+        for object_id, since in sorted(self._changed_objects.items()):
+            refresh_since(self.connection, object_id, self.video_id, since)
         self._changed_objects.clear()
 
     def amend(self, change: Callable[[Connection, int], list[int]]) -> None:
         """Make a change to this video that reads the memory, and returns its events' ids."""
         self.flush()
-        self._events += change(self.connection, self.video_id)
+        self._news += change(self.connection, self.video_id)
 
-    def due(self) -> bool:
-        return bool(self._events) or monotonic() - self._committed >= COMMIT_EVERY
+    def hold(self, seconds: float) -> None:
+        """Commit nothing for this long, short of the video's end."""
+        self._held_until = monotonic() + seconds
+
+    def due(self, time: float) -> bool:
+        """Is it time for a beat?"""
+        return bool(self._news) or time - self._beaten >= BEAT
+
+    def beat(self, frames: int, time: float) -> list[Event]:
+        """Write all that is pending, and commit if that is worth while."""
+        self._gather(time)
+        now = monotonic()
+        behind = now - self._committed >= COMMIT_EVERY or time - self._kept >= MOST_AT_STAKE
+        wanted = (self._events or behind) and now >= self._held_until
+        return self.commit(frames, time) if wanted else []
 
     def commit(self, frames: int, duration: float, finished: bool = False) -> list[Event]:
         """Return the events since the last commit, which nothing can take back any more."""
-        self.flush()
+        self._gather(duration)
         self.change(videos, self.video_id, frames=frames, duration=duration, finished=finished)
-        announced = events_by_id(self.connection, self._events) if self._events else []
+        announced, self._events = self._events, []
+        began = thread_time()  # unlike the wall clock, it does not count a suspended process
+        if self.checkpoint:
+            self.connection.execute(
+                insert(checkpoints).prefix_with("OR REPLACE"),
+                {
+                    "video_id": self.video_id,
+                    "events": [event.id for event in announced],
+                    "state": b"" if finished else self.checkpoint(),
+                },
+            )
         self.connection.commit()
-        self._events, self._committed = [], monotonic()
+        self._kept, self._committed = duration, monotonic()
+        if self.checkpoint:
+            self.hold((thread_time() - began) / CHECKPOINT_SHARE)
         return announced
+
+    def _gather(self, time: float) -> None:
+        self.flush()
+        self._events += events_by_id(self.connection, self._news) if self._news else []
+        self._news, self._beaten = [], time
 
     def _write_boxes(self) -> None:
         if self._boxes:

@@ -223,3 +223,15 @@ corrections = _table(
     Column("time", Float),
     Column("box", JSON(none_as_null=True)),  # left, top, right, bottom
 )
+
+# What it takes to resume a video exactly, as of its last commit. Any row may be discarded.
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    _owner("video_id", "videos", primary_key=True),
+    Column(
+        "events", JSON, nullable=False
+    ),  # ids of the last announced, which nobody may have heard
+    Column("overtaken", Boolean, nullable=False, default=False),  # another video was run since
+    Column("state", LargeBinary, nullable=False),  # the run's own; holds crops and vectors
+)

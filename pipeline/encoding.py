@@ -54,9 +54,9 @@ def _encode(frames: Iterator[Frame], path: Path, fps: float) -> None:
     padding = (0, height % 2), (0, width % 2), (0, 0)
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), X264)
-        stream.width, stream.height = width + width % 2, height + height % 2
-        stream.time_base = stream.codec_context.time_base = TICK
-        stream.codec_context.colorspace = BT601
+        stream.cctx.width, stream.cctx.height = width + width % 2, height + height % 2
+        stream.time_base = stream.cctx.time_base = TICK
+        stream.cctx.colorspace = BT601
         ticks = -1
         for frame in chain([first], frames):
             picture = av.VideoFrame.from_ndarray(np.pad(frame.image, padding, "edge"), "rgb24")

@@ -38,39 +38,45 @@ class Result:
 
 
 class Recording:
+    """All the state of a video's run. `checkpoint.py` saves and restores it."""
+
     def __init__(
         self, perceiver: Perceiver, recorder: Recorder, zones: Mapping[str, Polygon]
     ) -> None:
-        self._perceiver = perceiver
-        self._recorder = recorder
+        self.perceiver = perceiver
+        self.recorder = recorder
         self._recogniser = Recogniser(recorder)
         self._circumstances = Circumstances(zones)
 
     def add(self, frame: Frame, detections: Sequence[Detections | None]) -> Result:
-        step = self._perceiver.observe(frame, detections)
+        step = self.perceiver.observe(frame, detections)
         self._recogniser.apply(step)
         scene, live = self._recogniser.scene, self._recogniser.live
-        self._circumstances.observe(step, scene, live, self._recorder)
+        self._circumstances.observe(step, scene, live, self.recorder)
         events = []
-        if self._recorder.due():
-            self._circumstances.write(step.time, self._recorder)
-            events = self._recorder.commit(step.frame, step.time)
+        if self.recorder.due(step.time):
+            self._circumstances.write(step.time, self.recorder)
+            events = self.recorder.beat(step.frame, step.time)
         return Result(step.frame, step.time, self._in_view(step.frame), events)
+
+    def catch_up(self) -> None:
+        """Take in what other videos added to the memory while this one stood interrupted."""
+        self._recogniser.catch_up()
 
     def finish(self) -> Result:
         """End the video, and return the events that its end brought."""
-        step = self._perceiver.finish()
+        step = self.perceiver.finish()
         self._recogniser.apply(step)
         self._recogniser.finish()
-        self._circumstances.finish(step, self._recogniser.scene, self._recorder)
-        self._recorder.amend(reapply_corrections)
-        events = self._recorder.commit(step.frame, step.time, finished=True)
+        self._circumstances.finish(step, self._recogniser.scene, self.recorder)
+        self.recorder.amend(reapply_corrections)
+        events = self.recorder.commit(step.frame, step.time, finished=True)
         return Result(step.frame, step.time, [], events)
 
     def _in_view(self, frame: int) -> list[InView]:
         live = self._recogniser.live.values()
         taken = {sighting.owner for sighting in live}
-        things, carried = [], self._perceiver.carried()
+        things, carried = [], self.perceiver.carried()
         for track, sighting in self._recogniser.live.items():
             box, known = carried.get(track, sighting.last.box), sighting.owner
             # Until its own verdict, a track that picks up from another shows that one's id.

@@ -13,6 +13,7 @@ from resight.configs import Config, ResightError, load_config
 from resight.memory import Memory
 from resight.memory.database import writing
 from resight.memory.index_files import discard_indexes
+from resight.memory.objects import discard_checkpoints
 from resight.memory.schema import objects, sightings, spaces, videos, views
 from resight.memory.timeline import AnyRow
 from resight.models.interface import Embedder, Image
@@ -112,6 +113,7 @@ def _decode(view: AnyRow) -> Image:
 def _begin(connection: Connection, labels: Collection[str]) -> None:
     if labels:
         discard_indexes(connection)  # vectors are about to change under the same ids
+        discard_checkpoints(connection)
     for video_id, settings in settings_of(connection).items():
         settings[ON_THE_MOVE] = sorted({*settings.get(ON_THE_MOVE, ()), *labels})
         connection.execute(update(videos).where(videos.c.id == video_id), {"settings": settings})

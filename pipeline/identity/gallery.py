@@ -1,15 +1,18 @@
 """The objects worth comparing a sighting with: those near in looks, and those seen lately."""
 
-from collections import OrderedDict
+import json
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
+from operator import itemgetter
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from resight.memory.index import VectorIndex
 from resight.memory.schema import boxes, objects, sightings, spaces, videos, views
+from resight.memory.timeline import SPAN, AnyRow
 from resight.pipeline.identity.known import MOST_SIGHTINGS, Known, Sighting
 from resight.pipeline.identity.looks import Looks
 from resight.pipeline.scene import Place
@@ -19,16 +22,60 @@ NEAREST = 12  # objects asked of the index
 LATELY = 24  # objects most recently in view, which are candidates whatever their looks
 HELD = 512  # objects kept at hand
 
+_any = sightings.alias()
+_latest = (
+    select(_any.c.id)
+    .where(_any.c.object_id == objects.c.id)
+    .order_by(_any.c.video_id.desc(), _any.c.first_time.desc())
+    .correlate(objects)
+)
+_has_views = select(views.c.id).where(views.c.sighting_id == _any.c.id).correlate(_any).exists()
+_at_end = (boxes.c.sighting_id == sightings.c.id) & (boxes.c.frame == sightings.c.last_frame)
+# A row for each view of some objects' latest sightings. The very last counts even with no view.
+_STORED = (
+    select(sightings.c.id, sightings.c.object_id, objects.c.provisional, videos.c.camera_id)
+    .add_columns(*sightings.c["video_id", "label", "reason", *SPAN])
+    .add_columns(*boxes.c["left", "top", "right", "bottom"])
+    .add_columns(*views.c["vector", "quality"], spaces.c.name.label("space"))
+    .join_from(
+        objects,
+        sightings,
+        sightings.c.id.in_(_latest.where(_has_views).limit(MOST_SIGHTINGS - 1))
+        | (sightings.c.id == _latest.limit(1).scalar_subquery()),
+    )
+    .join(videos)
+    .join(boxes, _at_end)
+    .outerjoin(views)
+    .outerjoin(spaces, spaces.c.id == views.c.space_id)
+    .where(objects.c.id.in_(select(func.json_each(bindparam("ids")).table_valued("value"))))
+    .order_by(sightings.c.id, views.c.id)
+)
+
 
 class Gallery:
     """A bounded cache of the memory's objects, for the run of one video."""
 
-    def __init__(self, connection: Connection, index: VectorIndex) -> None:
+    def __init__(self, connection: Connection, index: VectorIndex, video_id: int = 0) -> None:
         self._connection = connection
+        self._video_id = video_id
         self._index = index
         self._near: WeakKeyDictionary[Looks, list[int]] = WeakKeyDictionary()
         self._held: OrderedDict[int, Known] = OrderedDict()
         self._lately: OrderedDict[int, Known] = OrderedDict()
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_held": OrderedDict()}  # those can be loaded again
+
+    def catch_up(self) -> None:
+        """Take in the sightings of videos that were run while this one stood interrupted."""
+        loaded = _load(self._connection, list(self._lately), self._video_id)
+        for known in list(self._lately.values()):
+            stored, held = loaded[known.id].sightings, {s.id for s in known.sightings}
+            if not stored:
+                self.drop(known)
+            elif news := [s for s in stored if s.elsewhere and s.id not in held]:
+                known.take(news)
+                known.born_in = None  # no longer this run's alone, to merge into another
 
     def candidates(self, queries: Sequence[Looks]) -> list[Known]:
         found = set(islice(reversed(self._lately), LATELY))
@@ -36,7 +83,7 @@ class Gallery:
             if looks not in self._near:
                 self._near[looks] = self._index.nearest_objects(looks.space, looks.mean, NEAREST)
             found.update(self._near[looks])
-        return [self._get(object_id) for object_id in sorted(found)]
+        return self._fetch(sorted(found))
 
     def lately(self) -> Iterator[Known]:
         """The objects in view most recently, as long as they last."""
@@ -57,49 +104,47 @@ class Gallery:
         self._lately.pop(known.id, None)
         self._held.pop(known.id, None)
 
-    def _get(self, object_id: int) -> Known:
-        if known := self._lately.get(object_id):
-            return known
-        known = self._held[object_id] = self._held.get(object_id) or self._load(object_id)
-        self._held.move_to_end(object_id)
-        if len(self._held) > HELD:
-            self._held.popitem(last=False)
-        return known
-
-    def _load(self, object_id: int) -> Known:
-        ask = self._connection.execute
-        provisional = ask(select(objects.c.provisional).where(objects.c.id == object_id)).scalar()
-        at_end = (boxes.c.sighting_id == sightings.c.id) & (boxes.c.frame == sightings.c.last_frame)
-        rows = ask(
-            select(sightings, videos.c.camera_id, *boxes.c["left", "top", "right", "bottom"])
-            .join_from(sightings, videos)
-            .join(boxes, at_end)
-            .where(sightings.c.object_id == object_id)
-            .order_by(sightings.c.video_id.desc(), sightings.c.first_time.desc())
-            .limit(MOST_SIGHTINGS)
-        )
-        loaded = {row.id: _sighting(row) for row in rows}
-        rows = ask(
-            select(*views.c["sighting_id", "vector", "quality"], spaces.c.name)
-            .join(spaces, spaces.c.id == views.c.space_id)
-            .where(views.c.sighting_id.in_(loaded))
-            .order_by(views.c.sighting_id, views.c.id)
-        )
-        for (sighting_id, space), group in groupby(rows, lambda row: (row.sighting_id, row.name)):
-            _, vectors, qualities, _ = zip(*group, strict=True)
-            loaded[sighting_id].looks = Looks(
-                space, np.stack(vectors), np.array(qualities, np.float32)
-            )
-        known = Known(object_id, bool(provisional), born_in=None)
-        known.take(loaded.values())
-        return known
+    def _fetch(self, object_ids: Sequence[int]) -> list[Known]:
+        held = self._held
+        if missing := [n for n in object_ids if n not in self._lately and n not in held]:
+            held.update(_load(self._connection, missing, self._video_id))
+        found = [self._lately.get(n) or held[n] for n in object_ids]
+        for object_id in object_ids:
+            if object_id in held:
+                held.move_to_end(object_id)
+        while len(held) > HELD:
+            held.popitem(last=False)
+        return found
 
 
-def _sighting(row: Row) -> Sighting:
-    """A stored sighting. Only where it ended matters to those that come after."""
+def _load(connection: Connection, object_ids: Sequence[int], video_id: int) -> dict[int, Known]:
+    loaded = {object_id: Known(object_id, False, born_in=None) for object_id in object_ids}
+    own: dict[int, list[Sighting]] = defaultdict(list)
+    rows = connection.execute(_STORED, {"ids": json.dumps(object_ids)}).all()
+    for _, group in groupby(rows, itemgetter(0)):
+        stored = list(group)
+        _, object_id, provisional, *_ = stored[0]
+        loaded[object_id].provisional = bool(provisional)
+        own[object_id].append(_sighting(stored, elsewhere=stored[0].video_id != video_id))
+    for object_id, known in loaded.items():
+        known.take(own[object_id])
+    return loaded
+
+
+def _sighting(rows: Sequence[AnyRow], elsewhere: bool) -> Sighting:
+    """A stored sighting, from a row for each view. Only where it ended matters to later ones."""
+    row = rows[0]
     edges = np.array([row.left, row.top, row.right, row.bottom], np.float32)
     first, last = (
         Place(Box(frame, time, edges, score=1), (row.camera_id, 0), edges)
         for frame, time in ((row.first_frame, row.first_time), (row.last_frame, row.last_time))
     )
-    return Sighting(row.video_id, row.label, first, last, id=row.id, reason=row.reason)
+    sighting = Sighting(
+        row.video_id, row.label, first, last, id=row.id, reason=row.reason, elsewhere=elsewhere
+    )
+    if space := rows[-1].space:
+        vectors, qualities = zip(
+            *((r.vector, r.quality) for r in rows if r.space == space), strict=True
+        )
+        sighting.looks = Looks(space, np.array(vectors), np.array(qualities, np.float32))
+    return sighting

@@ -27,6 +27,7 @@ class Sighting:
     reason: str | None = None  # as in `Match`
     waited: float = 0  # seconds that its thing was tracked before it, without getting a verdict
     live: bool = False
+    elsewhere: bool = False  # in another video, which counts as earlier whenever it was run
     looks: Looks | None = None
     follows: Sighting | None = None  # the one that ended in doubt where this one starts
     lead_in: list[tuple[int, float]] = field(default_factory=list)  # frames just before, with times
@@ -122,7 +123,7 @@ class Known:
         for sighting in sightings:
             sighting.owner = self
             self.sightings.append(sighting)
-        self.sightings.sort(key=lambda sighting: (sighting.video_id, sighting.first.time))
+        self.sightings.sort(key=lambda s: (not s.elsewhere, s.video_id, s.first.time))
         self.changed()
 
     def release(self, sighting: Sighting) -> None:

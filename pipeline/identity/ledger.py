@@ -5,6 +5,7 @@ from typing import Any
 from resight.memory.objects import merge_objects
 from resight.memory.recorder import Recorder
 from resight.memory.schema import objects, sightings, views
+from resight.memory.thinning import thin_views
 from resight.pipeline.identity.announcer import Announcer
 from resight.pipeline.identity.evidence import THRESHOLD
 from resight.pipeline.identity.gallery import Gallery
@@ -56,7 +57,12 @@ class Ledger:
     def touch(self, sighting: Sighting) -> None:
         """Have the label of a sighting's object voted on again."""
         if sighting.owner:
-            self._recorder.touch(sighting.owner.id)
+            self._recorder.touch(sighting.owner.id, sighting.first.time)
+
+    def thin(self, sighting: Sighting) -> None:
+        """Keep in the memory only what a settled sighting adds. The run still has all its looks."""
+        if sighting.id:
+            thin_views(self._recorder.connection, sighting.id)
 
     def trim(self, sighting: Sighting) -> None:
         """Take back the boxes after a sighting's last."""
@@ -74,7 +80,7 @@ class Ledger:
         known = verdict.match.known if verdict.match else self._create(sighting, verdict)
         sighting.hold = verdict.match.claim if verdict.match else THRESHOLD
         sighting.reason = verdict.match.reason if verdict.match else None
-        self._recorder.touch(known.id)
+        self._recorder.touch(known.id, sighting.first.time)
         if known is was:
             self._recorder.change(sightings, sighting.id, **_evidence(verdict))
             return
@@ -83,7 +89,7 @@ class Ledger:
         self._gallery.note(known)
         if was:
             was.release(sighting)
-            self._recorder.touch(was.id)
+            self._recorder.touch(was.id, sighting.first.time)
             self._recorder.change(sightings, sighting.id, object_id=known.id, **_evidence(verdict))
             self._announcer.revised(sighting, was, known, verdict)
         else:
@@ -107,7 +113,7 @@ class Ledger:
 
     def _merge(self, source: Known, target: Known) -> None:
         merge_objects(self._recorder.connection, source.id, target.id)
-        self._recorder.touch(target.id)
+        self._recorder.touch(target.id, source.sightings[0].first.time if source.whole else 0)
         target.take(source.sightings)
         self._gallery.drop(source)
         self._gallery.note(target)

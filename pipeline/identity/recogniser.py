@@ -38,7 +38,9 @@ class Recogniser:
         self._settling: dict[int, Sighting] = {}
         self._moments: deque[tuple[int, float]] = deque()
         self._video_id = recorder.video_id
-        self._gallery = Gallery(recorder.connection, VectorIndex(recorder.connection))
+        self._gallery = Gallery(
+            recorder.connection, VectorIndex(recorder.connection), self._video_id
+        )
         self._announcer = Announcer(recorder)
         self._ledger = Ledger(recorder, self._gallery, self._announcer)
         self._judge = Judge(self._gallery, self._ledger, self.live)
@@ -61,6 +63,9 @@ class Recogniser:
         self._moments.append((step.frame, step.time))
         while step.time - self._moments[0][1] > 2 * LONGEST_BRIDGE:
             self._moments.popleft()
+
+    def catch_up(self) -> None:
+        self._gallery.catch_up()
 
     def finish(self) -> None:
         """Look again at each object, now that all the evidence is in."""
@@ -118,6 +123,7 @@ class Recogniser:
         for track in [track for track, s in self._settling.items() if s.last.time < before]:
             sighting = self._settling.pop(track)
             self._bridge(sighting)
+            self._ledger.thin(sighting)
             sighting.follows, sighting.lead_in = None, []
 
     def _bridge(self, sighting: Sighting) -> None:

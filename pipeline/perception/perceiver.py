@@ -1,9 +1,8 @@
 """From each frame's detections to the updates of tracks and their views."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
 
 from resight.models.interface import Detections
 from resight.pipeline.frame import Frame
@@ -18,9 +17,19 @@ from resight.pipeline.updates import Box, Step, Update
 FAINTEST = 0.1  # score for a wanted class, under which a box is something else
 
 
+class Numbers(Iterator[int]):
+    """1, 2, 3 and so on. Unlike `itertools.count`, it can be pickled."""
+
+    _last = 0
+
+    def __next__(self) -> int:
+        self._last += 1
+        return self._last
+
+
 class Perceiver:
     def __init__(self, lanes: Sequence[Lane], embedders: Embedders, classes: Sequence[str]) -> None:
-        numbers = count(1)
+        numbers = Numbers()
         self.schedule: Schedule | None = None  # as of the last frame, to go on from there
         self._followers = [Follower(lane, numbers) for lane in lanes]
         self._embedders = embedders

@@ -17,10 +17,8 @@ ASSUMED_FPS = 25.0  # of a stream that names no rate, as in FFmpeg
 READ_BYTES = 4096  # few, so that a live pipe's frames do not wait for a buffer to fill
 DATE_TAGS = ("com.apple.quicktime.creationdate", "creation_time")  # the first survives an export
 TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg plays text files as terminal art
-OPTIONS = {
-    "protocol_whitelist": "file",  # a playlist posing as a video must not reach the network
-    "max_pixels": str(2 * MAX_PIXELS),  # bounds a decoder's memory, and lets ours be the message
-}
+DECODING = {"max_pixels": str(2 * MAX_PIXELS)}  # bounds the memory, and lets ours be the message
+OPTIONS = {"protocol_whitelist": "file", **DECODING}  # a playlist must not reach the network
 
 
 @contextmanager
@@ -31,9 +29,7 @@ def open_stream(path: Path) -> Iterator[av.VideoStream]:
     # Given a relative "12:30.mp4", FFmpeg would look for a protocol named "12".
     file = sys.stdin.buffer if path == STANDARD_INPUT else str(path.absolute())
     try:
-        container = av.open(
-            file, "r", options=OPTIONS, metadata_errors="replace", buffer_size=READ_BYTES
-        )
+        container = av.open(file, "r", options=OPTIONS, buffer_size=READ_BYTES)
     except (FileNotFoundError, PermissionError):
         raise
     except av.FFmpegError as error:
@@ -42,10 +38,10 @@ def open_stream(path: Path) -> Iterator[av.VideoStream]:
         stream = next(filter(_is_footage, container.streams.video), None)
         if stream is None:
             raise ResightError(f"{describe(path)} has no video that can be decoded; check the file")
-        check_size(describe(path), stream.width, stream.height)
-        stream.codec_context.options = dict(OPTIONS)
+        check_size(describe(path), stream.cctx.width, stream.cctx.height)
+        stream.cctx.options = dict(DECODING)
         # One thread costs least, and with more FFmpeg neither flags nor mends damage repeatably.
-        stream.codec_context.thread_count = 1
+        stream.cctx.thread_count = 1
         yield stream
 
 
@@ -90,10 +86,10 @@ def has_true_stamps(stream: av.VideoStream) -> bool:
     container = stream.container.format
     if container.flags & Flags.no_timestamps.value:  # type: ignore[operator]
         return False
-    return not (container.name == "avi" and stream.codec_context.has_b_frames)
+    return not (container.name == "avi" and stream.cctx.has_b_frames)
 
 
 def _is_footage(stream: av.VideoStream) -> bool:
     is_cover_art = Disposition.attached_pic in stream.disposition
-    codec = stream.codec_context  # None where FFmpeg has no decoder
+    codec = stream.cctx  # None where FFmpeg has no decoder
     return bool(codec) and codec.name not in TEXT_CODECS and not is_cover_art

@@ -25,7 +25,7 @@ class DecordVideo(Video):
     def __init__(self, path: Path, config: SourceConfig) -> None:
         self._decord = _import_decord()
         super().__init__(path, config)
-        if not self._is_file:
+        if not self.repeatable:
             raise self._refusal("it is a pipe")
         with container.open_stream(path) as stream:
             self._check_header(stream)
@@ -53,7 +53,7 @@ class DecordVideo(Video):
     def _check_header(self, stream: av.VideoStream) -> None:
         if stream.container.format.name.split(",")[0] not in CONTAINERS:
             raise self._refusal("it is not an MP4, MOV, MKV or WebM file")
-        if stream.codec_context.codec.canonical_name == "av1":
+        if stream.cctx.codec.canonical_name == "av1":
             raise self._refusal("it is coded in AV1")
         if container.claimed_seconds(stream) is None:
             raise self._refusal("it states no duration")

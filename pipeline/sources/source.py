@@ -24,6 +24,7 @@ class Source(ABC):
     fps: float  # nominal: the frames carry the true times
     expected_frames: int | None  # a guess for the progress bar, as headers can be wrong
     start: datetime | None  # UTC clock time of the first frame
+    repeatable = True  # it can be read again, so a run of it can be resumed
 
     def __init__(self, path: Path, name: str) -> None:
         self.path = path

@@ -30,14 +30,14 @@ class Video(Source):
         piped_in = path == container.STANDARD_INPUT
         super().__init__(path, "stdin" if piped_in else path.name)
         self._config = config
-        self._is_file = not piped_in and path.is_file()
+        self.repeatable = not piped_in and path.is_file()
         self._origin: Fraction | None = None
 
         pictures = self._read()
         opening = next(pictures, None)
         if opening is None:
             raise container.unreadable(path)
-        if self._is_file:
+        if self.repeatable:
             pictures.close()
             self.fingerprint = fingerprint_file(path)
         else:  # a pipe can be read only once, and not ahead
@@ -53,7 +53,7 @@ class Video(Source):
             yield Frame(number, seconds, self._display.upright(scaled.to_ndarray()))
 
     def _pictures_from(self, first: int, time: float | None) -> Pictures:
-        if not self._is_file:
+        if not self.repeatable:
             piped, self._piped = self._piped, None
             if piped is None:
                 raise ResightError(f"{self.name} can be read only once; save it to a file first")

@@ -82,6 +82,9 @@ class Script:
                     looks = np.eye(64, dtype=np.float32)[number]
                     yield ViewGained(track, View(box.frame, box.time, 1, JPEG, "space", looks))
 
+    def carried(self):
+        return {}
+
     def finish(self):
         ends = [TrackEnded(track, box) for track, box in self.live.items()]
         return Step(self.frame, (self.frame - 1) / FPS, ends)

@@ -66,8 +66,8 @@ def test_odd_sizes_and_uneven_times_are_kept(tmp_path, suffix):
     write_video(frames(241, 333), path, 10)
     with av.open(path) as container:
         stream = container.streams.video[0]
-        assert (stream.name, stream.format.name) == ("h264", "yuv420p")
-        assert (stream.height, stream.width) == (242, 334)
+        assert (stream.name, stream.cctx.format.name) == ("h264", "yuv420p")
+        assert (stream.cctx.height, stream.cctx.width) == (242, 334)
     assert [frame.time for frame in read(path)] == pytest.approx(TIMES)
 
 

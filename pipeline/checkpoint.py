@@ -1,0 +1,114 @@
+"""A run's state as bytes, and back.
+
+It is a pickle, but a memory may come from anyone, so loading can build only the classes of `HOMES`,
+three containers and arrays of numbers. Nothing else can be named, and nothing is imported.
+"""
+
+import hashlib
+import io
+import pickle
+import sys
+import zlib
+from collections import OrderedDict, deque
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from sqlalchemy import Connection
+
+from resight.memory.index import VectorIndex
+from resight.memory.recorder import Recorder
+from resight.pipeline.perception import Embedders
+from resight.pipeline.recording import Recording
+
+# The parts of `resight.pipeline` whose classes hold a run's state, and only compute.
+HOMES = (
+    *("circumstances", "identity", "perception", "tracking"),
+    *("recording", "scene", "schedule", "updates"),
+)
+OUTSIDE = (Recorder, Connection, VectorIndex, Embedders)  # saved as references, and supplied anew
+
+_MODULES = [
+    module
+    for name, module in sorted(sys.modules.items())
+    if name.startswith("resight.pipeline.") and name.split(".")[2] in HOMES
+]
+_CLASSES = {
+    value
+    for module in _MODULES
+    for value in vars(module).values()
+    if isinstance(value, type) and value.__module__ == module.__name__ and value not in OUTSIDE
+}
+# A state means something only to the very code that made it.
+_CODE = hashlib.sha256(
+    b"".join(Path(str(module.__file__)).read_bytes() for module in _MODULES)
+    + version("resight").encode()
+).digest()
+_SEAL_BYTES = len(_CODE) + 4
+
+
+def dump(recording: Recording) -> bytes:
+    file = io.BytesIO()
+    _Pickler(file, protocol=5).dump(recording)
+    return _seal(file.getbuffer()) + file.getbuffer()
+
+
+def load(state: bytes, recorder: Recorder, embedders: Embedders) -> Recording | None:
+    """None if the state is damaged, is from other code, or is not a run's state at all."""
+    if state[:_SEAL_BYTES] != _seal(body := state[_SEAL_BYTES:]):
+        return None
+    outside = recorder, recorder.connection, VectorIndex(recorder.connection), embedders
+    try:
+        recording = _Unpickler(body, outside).load()
+    except Exception:  # a made-up pickle can fail in any way
+        return None
+    return recording if isinstance(recording, Recording) else None
+
+
+def _seal(body: bytes | memoryview) -> bytes:
+    return _CODE + zlib.crc32(body).to_bytes(4)
+
+
+def _array(dtype: str, shape: tuple[int, ...], order: Any, data: bytes) -> np.ndarray:
+    """numpy's own way of unpickling would build arrays of pointers too."""
+    return np.frombuffer(data, dtype).reshape(shape, order=order).copy(order)
+
+
+def _scalar(dtype: str, data: bytes) -> np.generic:
+    return np.frombuffer(data, dtype)[0]
+
+
+def _outside(position: int) -> object:
+    """Only its name is saved: `_Unpickler` answers in its place."""
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) in _CLASSES:
+            return NotImplemented
+        if isinstance(value, np.ndarray):
+            order: Any = "F" if value.flags.fnc else "C"  # sums round differently in the other
+            return _array, (value.dtype.str, value.shape, order, value.tobytes(order))
+        if isinstance(value, np.generic):
+            return _scalar, (value.dtype.str, value.tobytes())
+        if isinstance(value, WeakKeyDictionary):
+            return WeakKeyDictionary, (), None, None, iter(list(value.items()))
+        for position, kind in enumerate(OUTSIDE):
+            if isinstance(value, kind):
+                return _outside, (position,)
+        return NotImplemented
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, body: bytes, outside: tuple[object, ...]) -> None:
+        super().__init__(io.BytesIO(body))
+        allowed = *_CLASSES, deque, OrderedDict, WeakKeyDictionary, _array, _scalar
+        self._allowed: dict[tuple[str, str], object] = {
+            (each.__module__, each.__qualname__): each for each in allowed
+        }
+        self._allowed[__name__, _outside.__name__] = outside.__getitem__
+
+    def find_class(self, module: str, name: str) -> object:
+        return self._allowed[module, name]
