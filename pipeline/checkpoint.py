@@ -57,10 +57,10 @@ def dump(recording: Recording) -> bytes:
 
 def load(state: bytes, recorder: Recorder, embedders: Embedders) -> Recording | None:
     """None if the state is damaged, is from other code, or is not a run's state at all."""
-    if state[:_SEAL_BYTES] != _seal(body := state[_SEAL_BYTES:]):
-        return None
     outside = recorder, recorder.connection, VectorIndex(recorder.connection), embedders
     try:
+        if state[:_SEAL_BYTES] != _seal(body := state[_SEAL_BYTES:]):
+            return None
         recording = _Unpickler(body, outside).load()
     except Exception:  # a made-up pickle can fail in any way
         return None

@@ -42,7 +42,7 @@ class Follower:
         self._ended: dict[int, Track] = {}  # likewise; the tracker may yet find them again
         self._ending: list[Track] = []
         self._updates: list[Update] = []
-        self._looked = -math.inf  # the time of the last frame that was detected in
+        self._looked = math.inf  # when a frame was last detected in; no box is carried before it
         self._warp: Array | None = None  # of the camera, over the frames just skipped
 
     def follow(self, frame: Frame, found: Detections, warp: Array | None, past: Moments) -> None:

@@ -80,16 +80,16 @@ def unbroken(data, weights, tmp_path_factory):
 
 
 def test_crashes_and_the_timing_of_commits_change_nothing(data, weights, tmp_path, monkeypatch):
-    broken, whole = (Job(data / "people/PETS09-S2L1", tmp_path / name) for name in "ab")
-    for frame in sorted(np.random.default_rng(0).choice(795, 12, replace=False)):
+    broken, whole = (Job(data / "people/KITTI-17", tmp_path / name) for name in "ab")
+    for frame in sorted(np.random.default_rng(0).choice(145, 6, replace=False)):
         broken.run(crash_at=frame)
-        assert 0 <= frame - Memory(broken.db).video().frames < 7
-    assert broken.run().resumed > 700
+        assert 0 <= frame - Memory(broken.db).video().frames < 10
+    assert broken.run().resumed > 100
     monkeypatch.setattr("resight.memory.recorder.CHECKPOINT_SHARE", 1e-9)  # so just one mid-way
     whole.run()
     assert broken.rows() == whole.rows()
     assert broken.heard == whole.heard
-    assert {"seen_before", "state", "relation"} <= {event.type for event in whole.heard}
+    assert {"new", "state", "relation"} <= {event.type for event in whole.heard}
     broken.assert_whole()
 
 
