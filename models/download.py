@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 import huggingface_hub as hub
+from huggingface_hub import constants as hub_settings
 
 from resight.models.cache import cache_folder, sha256, staged
 from resight.models.catalogue import MODELS, Model
@@ -49,7 +50,7 @@ def cached_repository(name: str, files: Sequence[str]) -> Path | None:
 def repository(name: str, files: Sequence[str]) -> Path:
     """Download `files` from Hugging Face, into its own cache, and return their folder."""
     _check_online()
-    hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+    hub_settings.HF_HUB_DISABLE_TELEMETRY = True
     try:
         # A download retries for a long time, whereas this fails at once when there is no network.
         hub.get_hf_file_metadata(hub.hf_hub_url(name, files[0]), timeout=TIMEOUT_SECONDS)
@@ -74,5 +75,5 @@ def _chunks(model: Model) -> Iterator[bytes]:
 
 
 def _check_online() -> None:
-    if hub.constants.HF_HUB_OFFLINE:
+    if hub_settings.HF_HUB_OFFLINE:
         raise DownloadError("HF_HUB_OFFLINE is set")

@@ -168,8 +168,8 @@ def test_standard_input():
 
 @posix
 def test_ctrl_c_says_how_to_go_on(resight, data):
-    walk = data / "people/MOT17-09"
-    line = f"run {walk}/video.mp4 --detections {walk}/det_yolox.txt --set classes=person --events -"
+    walk = data / "people/TUD-Stadtmitte"
+    line = f"run {walk}/video.mp4 --detections {walk}/gt.txt --set classes=person --events -"
     run = launch(line, text=True)
     heard = run.stdout.readline()
     run.send_signal(signal.SIGINT)

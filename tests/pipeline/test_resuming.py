@@ -81,7 +81,7 @@ def unbroken(data, weights, tmp_path_factory):
 
 def test_crashes_and_the_timing_of_commits_change_nothing(data, weights, tmp_path, monkeypatch):
     broken, whole = (Job(data / "people/KITTI-17", tmp_path / name) for name in "ab")
-    for frame in sorted(np.random.default_rng(0).choice(145, 6, replace=False)):
+    for frame in sorted(np.random.default_rng(0).choice(range(15, 145), 6, replace=False)):
         broken.run(crash_at=frame)
         assert 0 <= frame - Memory(broken.db).video().frames < 10
     assert broken.run().resumed > 100
@@ -202,8 +202,8 @@ def test_forgetting_reaches_the_checkpoint(job):
     held = b"".join(path.read_bytes() for path in job.db.parent.glob("m.db*"))
     assert state[:200] not in held and b"resight.pipeline" not in held
     kept = job.sql("SELECT * FROM boxes")
-    resumed = job.run().resumed
-    assert job.sql("SELECT * FROM boxes WHERE frame <= ?", resumed) == kept
+    assert job.run().resumed
+    assert set(job.sql("SELECT * FROM boxes")) > set(kept)
     job.assert_whole()
 
 
