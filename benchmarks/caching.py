@@ -11,10 +11,10 @@ from resight.models.interface import Detections, Detector, Embedder, Floats, Ima
 from resight.pipeline.detection import Detectors
 from resight.pipeline.frame import Frame
 from resight.pipeline.perception import Embedders
-from resight.pipeline.schedule import Schedule
 from resight.pipeline.sources import Source
 
 DEFAULT_CACHE = Path("~/.cache/resight-benchmarks").expanduser()
+DROPPED = 0.005  # share of the detections
 
 
 def save(path: Path, **arrays: np.ndarray) -> None:
@@ -49,18 +49,14 @@ def cached_detections(path: Path, detector: Detector, video: Source) -> list[Det
 class CachedDetectors(Detectors):
     """Follows the config's schedule, but looks each frame's detections up.
 
-    The first `offset` frames show nothing, which shifts the schedule and each track's views.
+    A `seed` other than 0 drops a few detections at random, which shows how much of a score is luck.
     """
 
-    def __init__(self, config: Config, detections: Sequence[Detections], offset: int = 0) -> None:
+    def __init__(self, config: Config, detections: Sequence[Detections], seed: int = 0) -> None:
         super().__init__(config)
         self.asked: list[int] = []  # frame numbers
-        self._detections = [found[np.full(len(found), False)] for found in detections[:offset]]
-        self._detections += detections[offset:]
-        self._offset = offset
-
-    def plan(self, frame: Frame, schedule: Schedule | None) -> Frame:
-        return super().plan(frame, schedule if frame.number > self._offset + 1 else None)
+        chance, share = np.random.default_rng(seed), DROPPED if seed else 0
+        self._detections = [found[chance.random(len(found)) >= share] for found in detections]
 
     def _run(self, detector: Detector, frames: Sequence[Frame]) -> list[Detections]:
         self.asked += [frame.number for frame in frames]

@@ -57,11 +57,11 @@ HEADER = "sequence", "tracker", "IDF1", "first", "HOTA", "MOTA", "ids", "recogni
 
 
 def run(
-    config: Config, cache: Path, video: Source, found: list[Detections], db: Path, offset: int = 0
+    config: Config, cache: Path, video: Source, found: list[Detections], db: Path, seed: int = 0
 ) -> float:
     """Run on cached detections, and return the share of the frames that were detected in."""
     pipeline = Pipeline(config, db)
-    pipeline.detectors = detectors = CachedDetectors(config, found, offset)
+    pipeline.detectors = detectors = CachedDetectors(config, found, seed)
     pipeline.embedders = embedders = CachedEmbedders(config, cache)
     pipeline.run(video)
     embedders.save()

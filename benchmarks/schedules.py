@@ -2,8 +2,8 @@
 
     python benchmarks/schedules.py ../shared/data
 
-Any small change moves IDF1 by a few points, so each figure is the mean of several runs that start
-a frame apart. `missed` counts people in view for a second who never get a box.
+Any small change moves IDF1 by a few points, so each figure is the mean of several runs that each
+lose a few detections. `missed` counts people in view for a second who never get a box.
 """
 
 from pathlib import Path
@@ -30,15 +30,15 @@ def missed(matching: Matching, fps: float) -> int:
     return len(np.setdiff1d(people[frames >= fps], found))
 
 
-def measure(footage: Footage, sequence: Sequence, schedule: str, offsets: int) -> list[str]:
+def measure(footage: Footage, sequence: Sequence, schedule: str, seeds: int) -> list[str]:
     video, truth = footage.video(sequence), footage.truth(sequence)
     detections = footage.detections(sequence.name, video)
     config = load_config("people", [f"detector.schedule={schedule}"])
     runs = []
-    for offset in range(offsets):
+    for seed in range(seeds):
         with TemporaryDirectory() as folder:
             db = Path(folder, "memory.db")
-            share = run(config, footage.cache, video, detections, db, offset)
+            share = run(config, footage.cache, video, detections, db, seed)
             with reader(db).connect() as connection:
                 clip = clip_of_memory(connection, None, truth, sequence.iou)
         scores = Scores.of([track_eval(matching := Matching(clip))])
@@ -52,13 +52,13 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--sequences", nargs="+", choices=SEQUENCES, default=list(SEQUENCES))
     parser.add_argument("--schedules", nargs="+", choices=SCHEDULES, default=SCHEDULES)
-    parser.add_argument("--offsets", type=int, default=4, help="runs to average")
+    parser.add_argument("--seeds", type=int, default=4, help="runs to average")
     args = parser.parse_args()
     footage = Footage(args.data, args.cache)
     print(ROW.format(*HEADER))
     for sequence in map(SEQUENCES.get, args.sequences):
         for schedule in args.schedules:
-            figures = measure(footage, sequence, schedule, args.offsets)
+            figures = measure(footage, sequence, schedule, args.seeds)
             print(ROW.format(sequence.name, schedule, *figures), flush=True)
 
 
