@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+from resight.app.output import note, say
 from resight.configs import ResightError
 from resight.memory.formats import to_json
 from resight.memory.records import Event
@@ -26,6 +27,10 @@ class EventLog:
             for event in events:
                 self.stream.write(f"{to_json(event)}\n")
                 self.stream.flush()
+
+    def report(self, line: str) -> None:
+        """Print a result, where it does not get among the events."""
+        (note if self.stream is sys.stdout else say)(line)
 
     def write_missing(self, events: Sequence[Event]) -> None:
         """Write events that may have been written before. Only a file can tell which were."""

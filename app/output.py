@@ -11,6 +11,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from resight.app.options import TABLE_ROWS, FormatName
+from resight.configs.secrets import redact
 from resight.memory.formats import csv_lines, json_array, records_as_csv
 
 Columns = Mapping[str, Callable[[Any], object]]  # a table's headings, and how to fill each
@@ -96,4 +97,4 @@ def say(result: str) -> None:
 
 
 def note(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    print(printable(redact(message)), file=sys.stderr)

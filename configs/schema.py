@@ -1,11 +1,24 @@
 """What a YAML job may say. `docs/configuration.md` explains each key."""
 
+import re
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+)
+
+from resight.configs.errors import ResightError
+from resight.configs.secrets import is_address
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "float32"]
@@ -14,11 +27,27 @@ Label = Annotated[str, AfterValidator(str.casefold)]
 Polygon = Annotated[tuple[tuple[float, float], ...], Field(min_length=3)]
 
 OTHER_CLASSES = "default"
+SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 _one_or_many = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 _one_for_all = BeforeValidator(
     lambda value: value if isinstance(value, dict) else {OTHER_CLASSES: value}
 )
+
+
+def _seconds(value: Any) -> float:
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", str(value))):
+        raise ValueError("give a length of time with its unit, such as 90s, 10m, 12h or 30d")
+    return float(found[1]) * SECONDS_IN[found[2]]
+
+
+def _no_streams(value: Any) -> Any:
+    if is_address(str(value)):
+        raise ResightError("`videos` takes files; list streams under `cameras`, each by its name")
+    return value
+
+
+Seconds = Annotated[float, BeforeValidator(_seconds)]
 
 
 class Section(BaseModel):
@@ -30,6 +59,33 @@ class SourceConfig(Section):
     fps: float | None = Field(None, gt=0, le=10_000)  # of a folder of frames
     start: datetime | None = None  # clock time of the first frame, in place of the file's own
     timezone: ZoneInfo | None = None  # of a `start` that names none
+    live: bool | None = None  # whether a pipe may drop frames; None: if it comes in real time
+
+
+class CameraConfig(Section):
+    url: SecretStr | None = None  # a stream, a webcam or a pipe
+    zones: dict[str, Polygon] = {}  # in place of the job's
+
+
+def _camera(value: Any) -> CameraConfig:
+    """A bare address will do. The usual messages would quote it, password and all."""
+    try:
+        return CameraConfig.model_validate({"url": value} if isinstance(value, str) else value)
+    except ValidationError:
+        raise ResightError(
+            "each of `cameras` must be an address, or have the keys url and zones, "
+            "where a zone is three or more [x, y]"
+        ) from None
+
+
+class RetentionConfig(Section):
+    age: Seconds | None = Field(None, ge=60)
+    size: ByteSize | None = Field(None, ge=10**6)
+
+
+class RayConfig(Section):
+    address: str | None = None  # of a cluster, `auto` to find one, or `local` to start one
+    stretch: Seconds | None = Field(None, ge=10)  # of a video for each worker; None: all of it
 
 
 class DetectorConfig(Section):
@@ -45,7 +101,8 @@ class RuntimeConfig(Section):
 
 
 class Config(Section):
-    videos: Annotated[tuple[Path, ...], _one_or_many] = ()
+    videos: Annotated[tuple[Path, ...], _one_or_many, BeforeValidator(_no_streams)] = ()
+    cameras: dict[str, Annotated[CameraConfig, BeforeValidator(_camera)]] = {}
     db: Path = Path("resight.db")
     camera: str | None = None
     classes: Annotated[tuple[Label, ...], _one_or_many] = ()  # empty: all that the detectors know
@@ -56,6 +113,11 @@ class Config(Section):
     embedder: Annotated[dict[Label, EmbedderName], _one_for_all] = {}
     runtime: RuntimeConfig = RuntimeConfig()
     zones: dict[str, Polygon] = {}  # corners in pixels
+    retention: RetentionConfig = RetentionConfig()
+    ray: RayConfig = RayConfig()
+
+    def zones_of(self, camera: str | None) -> dict[str, Polygon]:
+        return (camera in self.cameras and self.cameras[camera].zones) or self.zones
 
     def embedder_for(self, label: str) -> EmbedderName:
         return self.embedder.get(label.casefold(), self.embedder.get(OTHER_CLASSES, "auto"))

@@ -20,7 +20,7 @@ from resight.memory.filters import Condition, Selection
 from resight.memory.lookup import identities
 from resight.memory.matching import first_of_few, unindexed
 from resight.memory.records import Event
-from resight.memory.schema import events, objects, relations, sightings, states, videos
+from resight.memory.schema import cameras, events, objects, relations, sightings, states, videos
 from resight.memory.timeline import BATCH, VIDEO_ORDER, moment
 
 _ORDER = (*VIDEO_ORDER, events.c.time, events.c.id)
@@ -32,8 +32,9 @@ def events_by_id(connection: Connection, event_ids: Sequence[int]) -> list[Event
     rows = connection.execute(
         select(*events.c["id", "video_id", "frame", "time", "type", "sighting_id", "detail"])
         .add_columns(events.c.object_id.label("announced"), objects.c.id.label("object_id"))
-        .add_columns(*objects.c["label", "name"], videos.c.start)
+        .add_columns(*objects.c["label", "name"], videos.c.start, cameras.c.name.label("camera"))
         .join_from(events, videos)
+        .join(cameras)
         .join(objects, objects.c.id == _object_id())
         .where(events.c.id.in_(event_ids))
     ).all()
@@ -51,6 +52,7 @@ def events_by_id(connection: Connection, event_ids: Sequence[int]) -> list[Event
             label=row.label,
             name=row.name,
             sighting_id=row.sighting_id,
+            camera=row.camera,
             detail=row.detail,
         )
         for row in rows

@@ -23,11 +23,11 @@ log = logging.getLogger(__name__)
 
 
 def forget_object(connection: Connection, object_id: int) -> Forgotten:
-    return _forget(connection, sightings.c.object_id == object_id, [])
+    return forget_sightings(connection, sightings.c.object_id == object_id, [])
 
 
 def forget_video(connection: Connection, video_id: int) -> Forgotten:
-    return _forget(connection, sightings.c.video_id == video_id, [video_id])
+    return forget_sightings(connection, sightings.c.video_id == video_id, [video_id])
 
 
 def forget_before(connection: Connection, when: When) -> Forgotten:
@@ -45,7 +45,7 @@ def forget_before(connection: Connection, when: When) -> Forgotten:
     lift_anchors(connection, corrections.c.time < spot)
     early = select(sightings.c.id).join(videos).where(sightings.c.last_time < time).correlate(None)
     over = connection.scalars(select(videos.c.id).where(videos.c.duration < time)).all()
-    return _forget(connection, sightings.c.id.in_(early), over)
+    return forget_sightings(connection, sightings.c.id.in_(early), over)
 
 
 def wipe(connection: Connection) -> None:
@@ -68,7 +68,7 @@ def wipe(connection: Connection) -> None:
         )
 
 
-def _forget(
+def forget_sightings(
     connection: Connection, chosen: ColumnElement[bool], video_ids: Collection[int]
 ) -> Forgotten:
     owners = connection.scalars(select(sightings.c.object_id).where(chosen).distinct()).all()

@@ -11,7 +11,6 @@ from resight.memory.objects import refresh_since
 from resight.memory.records import Event
 from resight.memory.schema import boxes, cameras, checkpoints, events, sightings, spaces, videos
 
-BEAT = 0.5  # seconds of video between the moments at which a run may commit, events aside
 COMMIT_EVERY = 1.0  # seconds on the wall clock; how far readers may lag behind a run
 MOST_AT_STAKE = 5.0  # seconds of video between commits, for a run much faster than real time
 CHECKPOINT_SHARE = 0.03  # of a run's time; commits wait rather than let checkpoints take more
@@ -24,18 +23,20 @@ class Recorder:
     """
 
     def __init__(
-        self, connection: Connection, camera: str | None, video_id: int = 0, **video: Any
+        self, connection: Connection, camera: str | int | None, video_id: int = 0, **video: Any
     ) -> None:
-        """Start a video with these columns, or go on with the one that has `video_id`."""
+        """Start a video with these columns, or go on with the one that has `video_id`.
+
+        `camera` is a name, the id of one without a name, or None for the video's own.
+        """
         self.connection = connection
         if not video_id:
-            camera_id = self._named(cameras, camera) if camera else self.add(cameras)
-            video_id = self.add(videos, camera_id=camera_id, **video)
+            video_id = self.add(videos, camera_id=self._camera(camera), **video)
         row = connection.execute(select(videos).where(videos.c.id == video_id)).one()
         others = checkpoints.c.video_id != video_id
         connection.execute(update(checkpoints).where(others).values(overtaken=True))
 
-        self.video_id, self.camera_id = video_id, row.camera_id
+        self.video_id, self.camera_id, self.start = video_id, row.camera_id, row.start
         self.checkpoint: Callable[[], bytes] | None = None  # gives a state for each commit to keep
         self._space_ids: dict[str, int] = {}
         self._boxes: list[dict[str, Any]] = []
@@ -43,7 +44,7 @@ class Recorder:
         self._changed_objects: dict[int, float] = {}  # with the time from which they changed
         self._news: list[int] = []  # events since the last beat
         self._events: list[Event] = []  # earlier ones, waiting for a commit
-        self._beaten = self._kept = row.duration  # the video's time at the last beat, and commit
+        self._kept = row.duration  # the video's time at the last commit
         self._committed = self._held_until = monotonic()
 
     def add(self, table: Table, **values: Any) -> int:
@@ -108,13 +109,17 @@ class Recorder:
         """Commit nothing for this long, short of the video's end."""
         self._held_until = monotonic() + seconds
 
-    def due(self, time: float) -> bool:
-        """Is it time for a beat?"""
-        return bool(self._news) or time - self._beaten >= BEAT
+    @property
+    def has_events(self) -> bool:
+        return bool(self._events or self._news)
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._news)
 
     def beat(self, frames: int, time: float) -> list[Event]:
         """Write all that is pending, and commit if that is worth while."""
-        self._gather(time)
+        self._gather()
         now = monotonic()
         behind = now - self._committed >= COMMIT_EVERY or time - self._kept >= MOST_AT_STAKE
         wanted = (self._events or behind) and now >= self._held_until
@@ -122,9 +127,7 @@ class Recorder:
 
     def commit(self, frames: int, duration: float, finished: bool = False) -> list[Event]:
         """Return the events since the last commit, which nothing can take back any more."""
-        self._gather(duration)
-        self.change(videos, self.video_id, frames=frames, duration=duration, finished=finished)
-        announced, self._events = self._events, []
+        announced = self.prepare(frames, duration, finished)
         began = thread_time()  # unlike the wall clock, it does not count a suspended process
         if self.checkpoint:
             self.connection.execute(
@@ -141,16 +144,29 @@ class Recorder:
             self.hold((thread_time() - began) / CHECKPOINT_SHARE)
         return announced
 
-    def _gather(self, time: float) -> None:
+    def prepare(self, frames: int, duration: float, finished: bool = False) -> list[Event]:
+        """Leave this video fit to be committed, and return the events that wait for that."""
+        self._gather()
+        self.change(videos, self.video_id, frames=frames, duration=duration, finished=finished)
+        announced, self._events = self._events, []
+        return announced
+
+    def _gather(self) -> None:
         self.flush()
         self._events += events_by_id(self.connection, self._news) if self._news else []
-        self._news, self._beaten = [], time
+        self._news = []
 
     def _write_boxes(self) -> None:
         if self._boxes:
             self.connection.execute(insert(boxes), self._boxes)
             self.connection.execute(_by_id(sightings), list(self._extents.values()))
             self._boxes, self._extents = [], {}
+
+    def _camera(self, camera: str | int | None) -> int:
+        if camera and isinstance(camera, str):
+            return self._named(cameras, camera)
+        own = select(cameras.c.id).where(cameras.c.id == camera)  # it goes with its last video
+        return self.connection.scalar(own) or self.add(cameras)
 
     def _named(self, table: Table, name: str) -> int:
         known = self.connection.scalar(select(table.c.id).where(table.c.name == name))

@@ -81,6 +81,7 @@ class Event(Moment):
     label: str
     name: str | None
     sighting_id: int
+    camera: str | None
     detail: dict[str, Any]
 
 

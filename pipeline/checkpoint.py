@@ -12,7 +12,7 @@ import zlib
 from collections import OrderedDict, deque
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,15 +20,17 @@ from sqlalchemy import Connection
 
 from resight.memory.index import VectorIndex
 from resight.memory.recorder import Recorder
-from resight.pipeline.perception import Embedders
+from resight.pipeline.perception import Embedders, Perceiver
 from resight.pipeline.recording import Recording
 
 # The parts of `resight.pipeline` whose classes hold a run's state, and only compute.
 HOMES = (
     *("circumstances", "identity", "perception", "tracking"),
-    *("recording", "scene", "schedule", "updates"),
+    *("recording", "scene", "schedule", "seam", "updates"),
 )
 OUTSIDE = (Recorder, Connection, VectorIndex, Embedders)  # saved as references, and supplied anew
+
+State = TypeVar("State")
 
 _MODULES = [
     module
@@ -49,22 +51,31 @@ _CODE = hashlib.sha256(
 _SEAL_BYTES = len(_CODE) + 4
 
 
-def dump(recording: Recording) -> bytes:
+def dump(state: object) -> bytes:
     file = io.BytesIO()
-    _Pickler(file, protocol=5).dump(recording)
+    _Pickler(file, protocol=5).dump(state)
     return _seal(file.getbuffer()) + file.getbuffer()
 
 
 def load(state: bytes, recorder: Recorder, embedders: Embedders) -> Recording | None:
     """None if the state is damaged, is from other code, or is not a run's state at all."""
     outside = recorder, recorder.connection, VectorIndex(recorder.connection), embedders
+    return _load(state, Recording, outside)
+
+
+def load_perceiver(state: bytes, embedders: Embedders) -> Perceiver | None:
+    """Likewise for the perceiver alone, which is what passes between machines."""
+    return _load(state, Perceiver, (None, None, None, embedders))
+
+
+def _load(state: bytes, kind: type[State], outside: tuple[object, ...]) -> State | None:
     try:
         if state[:_SEAL_BYTES] != _seal(body := state[_SEAL_BYTES:]):
             return None
-        recording = _Unpickler(body, outside).load()
+        loaded = _Unpickler(body, outside).load()
     except Exception:  # a made-up pickle can fail in any way
         return None
-    return recording if isinstance(recording, Recording) else None
+    return loaded if isinstance(loaded, kind) else None
 
 
 def _seal(body: bytes | memoryview) -> bytes:

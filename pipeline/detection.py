@@ -41,7 +41,9 @@ class Detectors:
         self._config = config
         self._all = [load_detector(each, config.runtime) for each in config.detector]
         self._adaptive = [each.schedule == "adaptive" for each in config.detector]
-        check_classes(config, [label for detector in self._all for label in detector.labels])
+        self.labels = [label for detector in self._all for label in detector.labels]
+        self.batch_size = max(detector.batch_size for detector in self._all)
+        check_classes(config, self.labels)
 
     def lanes(self) -> list[Lane]:
         return [
@@ -57,8 +59,7 @@ class Detectors:
         self, frames: Iterator[Frame], schedule: Schedule | None = None
     ) -> Generator[Detected, None, None]:
         """Detect by the schedule, and in the last frame. `schedule` is the frame before's."""
-        size = max(detector.batch_size for detector in self._all)
-        batches = self._batches(self._planned(frames, schedule), size)
+        batches = self._batches(self._planned(frames, schedule), self.batch_size)
         # After each small job, the spare threads of BLAS and FAISS spin on the detectors' cores.
         with threadpool_limits(1):
             for batch in _map_ahead(self.where_due, batches):

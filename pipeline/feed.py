@@ -10,6 +10,7 @@ from resight.memory.records import Event
 from resight.models.interface import Detections, Image
 from resight.pipeline.detection import Detectors, is_due
 from resight.pipeline.frame import Frame
+from resight.pipeline.keeper import Keeper
 from resight.pipeline.recording import Recording, Result
 from resight.pipeline.sources.source import check_size
 
@@ -21,10 +22,12 @@ class Feed:
         self,
         begin: Callable[[Image, Detections | None], Recording],
         detectors: Callable[[], Detectors],
+        keeper: Keeper,
     ) -> None:
         self.last_events: list[Event] = []  # those that the end of the video brought
         self._begin = begin
         self._detectors = detectors  # not loaded for a caller who brings detections
+        self._keeper = keeper
         self._recording: Recording | None = None
         self._previous: Frame | None = None
         self._labels: tuple[str, ...] | None = None  # of the caller's detections
@@ -42,6 +45,7 @@ class Feed:
         self._recording = self._recording or self._begin(image, detections)
         self._sound = False
         result = self._recording.add(frame, found)
+        self._keeper.tend_alone(self._recording)
         self._sound, self._previous = True, frame
         return result
 

@@ -11,7 +11,12 @@ from resight.models.interface import Detections, Floats
 from resight.pipeline.circumstances import Circumstances
 from resight.pipeline.frame import Frame
 from resight.pipeline.identity import Recogniser
+from resight.pipeline.identity.gallery import Gallery
 from resight.pipeline.perception import Perceiver
+from resight.pipeline.seam import Seam
+from resight.pipeline.updates import Step
+
+BEAT = 0.5  # seconds of video between the moments at which a run may commit, events aside
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,42 +46,77 @@ class Recording:
     """All the state of a video's run. `checkpoint.py` saves and restores it."""
 
     def __init__(
-        self, perceiver: Perceiver, recorder: Recorder, zones: Mapping[str, Polygon]
+        self,
+        perceiver: Perceiver,
+        recorder: Recorder,
+        zones: Mapping[str, Polygon],
+        gallery: Gallery | None = None,
     ) -> None:
         self.perceiver = perceiver
         self.recorder = recorder
-        self._recogniser = Recogniser(recorder)
+        self.frame, self.time = 0, 0.0  # of the last step
+        self.finished = False
+        self.seam: Seam | None = None  # once another perceiver has taken over from the first
+        self._recogniser = Recogniser(recorder, gallery)
+        self._beaten = 0.0
         self._circumstances = Circumstances(zones)
 
+    @property
+    def gallery(self) -> Gallery:
+        return self._recogniser.gallery
+
     def add(self, frame: Frame, detections: Sequence[Detections | None]) -> Result:
-        step = self.perceiver.observe(frame, detections)
+        events = self.take(self.perceiver.observe(frame, detections))
+        return Result(self.frame, self.time, self._in_view(self.frame), events)
+
+    def take(self, step: Step) -> list[Event]:
+        """The writer's part of `add`. Returns the events of a commit, if it makes one."""
+        if self.seam:
+            step = self.seam.translate(step)
+        self.frame, self.time = step.frame, step.time
         self._recogniser.apply(step)
         scene, live = self._recogniser.scene, self._recogniser.live
         self._circumstances.observe(step, scene, live, self.recorder)
-        events = []
-        if self.recorder.due(step.time):
-            self._circumstances.write(step.time, self.recorder)
-            events = self.recorder.beat(step.frame, step.time)
-        return Result(step.frame, step.time, self._in_view(step.frame), events)
+        if not self.recorder.has_news and step.time - self._beaten < BEAT:
+            return []
+        self._beaten = step.time
+        self._circumstances.write(step.time, self.recorder)
+        return self.recorder.beat(step.frame, step.time)
 
-    def catch_up(self) -> None:
-        """Take in what other videos added to the memory while this one stood interrupted."""
-        self._recogniser.catch_up()
+    def hand_over(self, lead_in: Sequence[Step]) -> None:
+        """Go on with another perceiver's steps. `lead_in` is what it made of the last frames."""
+        live = self._recogniser.live.items()
+        self.seam = Seam({track: (s.first.box, s.last.box) for track, s in live}, lead_in)
 
-    def finish(self) -> Result:
-        """End the video, and return the events that its end brought."""
-        step = self.perceiver.finish()
+    def prepare(self) -> list[Event]:
+        """Be fit for a commit that is made for several videos, and return what it announces."""
+        self._circumstances.write(self.time, self.recorder)
+        return self.recorder.prepare(self.frame, self.time)
+
+    def in_hand(self) -> set[int]:
+        """The ids of the sightings that may yet be written to."""
+        return {s.id for s in (*self._recogniser.in_hand(), *self._circumstances.in_hand())}
+
+    def finish(self, step: Step | None = None) -> Result:
+        """End the video, with the perceiver's last `step` if that was made elsewhere."""
+        step = step or self.perceiver.finish()
+        if self.seam:
+            step = self.seam.translate(step)
         self._recogniser.apply(step)
         self._recogniser.finish()
         self._circumstances.finish(step, self._recogniser.scene, self.recorder)
         self.recorder.amend(reapply_corrections)
         events = self.recorder.commit(step.frame, step.time, finished=True)
+        self.finished = True
+        self.gallery.close(self.recorder.video_id)
         return Result(step.frame, step.time, [], events)
 
     def _in_view(self, frame: int) -> list[InView]:
         live = self._recogniser.live.values()
         taken = {sighting.owner for sighting in live}
         things, carried = [], self.perceiver.carried()
+        if self.seam:
+            carried = {self.seam.number(track): box for track, box in carried.items()}
         for track, sighting in self._recogniser.live.items():
             box, known = carried.get(track, sighting.last.box), sighting.owner
             # Until its own verdict, a track that picks up from another shows that one's id.

@@ -1,6 +1,7 @@
 """Going on with a video from its last commit."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, delete, select
@@ -14,10 +15,22 @@ from resight.memory.timeline import AnyRow
 from resight.pipeline import checkpoint
 from resight.pipeline.perception import Embedders
 from resight.pipeline.recording import Recording, Result
+from resight.pipeline.sources.fingerprint import fingerprint_file
 
 Settings = Mapping[str, Any]  # a video's, as the memory keeps them
 
 INDIFFERENT = {"source": "decoder", "runtime": "device"}  # how the work is done, not what it is
+
+
+def settings_of(
+    config: Config, camera: str | None, detections: str | Path | None = None
+) -> Settings:
+    """What decides a video's results. The addresses of cameras do not, and may hold passwords."""
+    own = config.model_copy(update={"camera": camera, "zones": config.zones_of(camera)})
+    settings = own.model_dump(mode="json", exclude={"videos", "cameras", "db", "retention", "ray"})
+    if detections and Path(detections).is_file():
+        return settings | {"detections": fingerprint_file(Path(detections))}
+    return settings | {"detections": detections and "piped"}
 
 
 def changed_settings(before: Settings, now: Settings) -> list[str]:
@@ -47,7 +60,7 @@ def restore(recorder: Recorder, embedders: Embedders) -> Recording | None:
     saved = recorder.connection.execute(select(checkpoints).where(own)).first()
     recording = checkpoint.load(saved.state, recorder, embedders) if saved else None
     if saved and recording and saved.overtaken:
-        recording.catch_up()
+        recording.gallery.catch_up()
     return recording
 
 

@@ -43,6 +43,9 @@ class Circumstances:
         self._chronicle.write(time, self._watcher.spells, self._anchors, recorder.connection)
         self._anchors.release(time)
 
+    def in_hand(self) -> list[Sighting]:
+        return [sighting for pair in self._herald.pairs() for sighting in pair if sighting]
+
     def finish(self, step: Step, scene: Scene, recorder: Recorder) -> None:
         """Take the last step. What holds as the video ends is not announced as over."""
         watcher = self._watcher

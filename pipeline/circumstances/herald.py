@@ -46,6 +46,10 @@ class Herald:
                 if spell.over and spell in self._told:
                     self._conclude(spell, spells, anchors, recorder)
 
+    def pairs(self) -> list[Pair]:
+        """The sightings that it has yet to announce an end on."""
+        return [told.pair for told in self._told.values()]
+
     def _start(self, spell: Spell, pairs: Iterable[Pair], recorder: Recorder) -> None:
         """Announce a spell from the first of `pairs` that it lies on, unless that is no news."""
         for pair in pairs:

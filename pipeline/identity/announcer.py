@@ -20,8 +20,11 @@ class Announcer:
         """Announce those who have left, once no waiting sighting can prove to be them."""
         self._now = frame, time
         for known in list(self._visiting.values()):
-            last = known.sightings[-1]
-            if not last.live and time - last.last.time > VISIT_GAP + patience:
+            if known.successor:  # by another camera's verdict
+                self.merged(known)
+            elif not (last := known.last_in(self._recorder.video_id)):
+                del self._visiting[known.id]
+            elif not last.live and time - last.last.time > VISIT_GAP + patience:
                 self._left(known, last)
 
     def placed(self, sighting: Sighting, known: Known, verdict: Verdict) -> None:
@@ -29,9 +32,7 @@ class Announcer:
         if sighting.opens_visit(before):
             if before:
                 self._left(known, before)
-            absent = before and self._recorder.seconds_since(
-                before.video_id, before.last.time, sighting.first.time
-            )
+            absent = before and self._absence(known, before, sighting)
             rival = verdict.others[0] if verdict.others else None
             self._announce(
                 known.verdict,
@@ -50,9 +51,19 @@ class Announcer:
         detail = {"previous_object_id": was.id, "verdict": known.verdict, **verdict.grounds()}
         self._announce("revised", known, sighting, self._now, **detail)
 
-    def merged(self, source: Known, target: Known) -> None:
-        if self._visiting.pop(source.id, None):
-            self._visiting[target.id] = target
+    def merged(self, source: Known) -> None:
+        if self._visiting.pop(source.id, None) and source.successor:
+            self._visiting[source.successor.id] = source.successor
+
+    def _absence(self, known: Known, before: Sighting, sighting: Sighting) -> float | None:
+        """Seconds since any camera saw it: 0 if another does now."""
+        now = sighting.first.time
+        running = (
+            s for s in known.sightings if not s.elsewhere and s.video_id != sighting.video_id
+        )
+        gaps = [max(sighting.epoch + now - s.epoch - s.last.time, 0) for s in running]
+        own = self._recorder.seconds_since(before.video_id, before.last.time, now)
+        return min(gaps if own is None else [own, *gaps], default=None)
 
     def _left(self, known: Known, last: Sighting) -> None:
         if self._visiting.pop(known.id, None) and last.video_id == self._recorder.video_id:

@@ -2,7 +2,8 @@
 
 import json
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby, islice
 from operator import itemgetter
 from weakref import WeakKeyDictionary
@@ -22,6 +23,7 @@ NEAREST = 12  # objects asked of the index
 LATELY = 24  # objects most recently in view, which are candidates whatever their looks
 HELD = 512  # objects kept at hand
 
+_listed = select(func.json_each(bindparam("ids")).table_valued("value"))
 _any = sightings.alias()
 _latest = (
     select(_any.c.id)
@@ -47,18 +49,19 @@ _STORED = (
     .join(boxes, _at_end)
     .outerjoin(views)
     .outerjoin(spaces, spaces.c.id == views.c.space_id)
-    .where(objects.c.id.in_(select(func.json_each(bindparam("ids")).table_valued("value"))))
+    .where(objects.c.id.in_(_listed))
     .order_by(sightings.c.id, views.c.id)
 )
+_STARTS = select(*sightings.c["id", "first_frame", "first_time"]).where(sightings.c.id.in_(_listed))
 
 
 class Gallery:
-    """A bounded cache of the memory's objects, for the run of one video."""
+    """A bounded cache of the memory's objects. Videos that run at once share one."""
 
-    def __init__(self, connection: Connection, index: VectorIndex, video_id: int = 0) -> None:
+    def __init__(self, connection: Connection, index: VectorIndex) -> None:
         self._connection = connection
-        self._video_id = video_id
         self._index = index
+        self._running: dict[int, float] = {}  # videos, each with its sightings' epoch
         self._near: WeakKeyDictionary[Looks, list[int]] = WeakKeyDictionary()
         self._held: OrderedDict[int, Known] = OrderedDict()
         self._lately: OrderedDict[int, Known] = OrderedDict()
@@ -66,9 +69,40 @@ class Gallery:
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_held": OrderedDict()}  # those can be loaded again
 
+    def open(self, video_id: int, epoch: float) -> None:
+        self._running[video_id] = epoch
+
+    def close(self, video_id: int) -> None:
+        """Take a video's sightings for earlier ones from now on, as a later run would."""
+        del self._running[video_id]
+        self._held.clear()
+        for known in self.lately():
+            for sighting in known.sightings:
+                sighting.elsewhere |= sighting.video_id == video_id
+            if all(sighting.elsewhere for sighting in known.sightings):
+                self.drop(known)
+            else:
+                known.take([])
+
+    def forget_expired(self) -> None:
+        """Let go of the sightings, and the starts of sightings, that the memory no longer has."""
+        self._held.clear()
+        ids = [sighting.id for known in self._lately.values() for sighting in known.sightings]
+        starts = {row.id: row for row in self._connection.execute(_STARTS, _ids(ids))}
+        for known in self.lately():
+            for sighting in list(known.sightings):
+                if not (row := starts.get(sighting.id)):
+                    known.whole = False
+                    known.release(sighting)
+                elif row.first_frame > (first := sighting.first).box.frame:
+                    box = replace(first.box, frame=row.first_frame, time=row.first_time)
+                    sighting.first = first._replace(box=box)
+            if not known.sightings:
+                self.drop(known)
+
     def catch_up(self) -> None:
         """Take in the sightings of videos that were run while this one stood interrupted."""
-        loaded = _load(self._connection, list(self._lately), self._video_id)
+        loaded = _load(self._connection, list(self._lately), self._running)
         for known in list(self._lately.values()):
             stored, held = loaded[known.id].sightings, {s.id for s in known.sightings}
             if not stored:
@@ -107,7 +141,7 @@ class Gallery:
     def _fetch(self, object_ids: Sequence[int]) -> list[Known]:
         held = self._held
         if missing := [n for n in object_ids if n not in self._lately and n not in held]:
-            held.update(_load(self._connection, missing, self._video_id))
+            held.update(_load(self._connection, missing, self._running))
         found = [self._lately.get(n) or held[n] for n in object_ids]
         for object_id in object_ids:
             if object_id in held:
@@ -117,21 +151,27 @@ class Gallery:
         return found
 
 
-def _load(connection: Connection, object_ids: Sequence[int], video_id: int) -> dict[int, Known]:
+def _ids(ids: Collection[int]) -> dict[str, str]:
+    return {"ids": json.dumps(ids)}
+
+
+def _load(
+    connection: Connection, object_ids: Sequence[int], running: Mapping[int, float]
+) -> dict[int, Known]:
     loaded = {object_id: Known(object_id, False, born_in=None) for object_id in object_ids}
     own: dict[int, list[Sighting]] = defaultdict(list)
-    rows = connection.execute(_STORED, {"ids": json.dumps(object_ids)}).all()
+    rows = connection.execute(_STORED, _ids(object_ids)).all()
     for _, group in groupby(rows, itemgetter(0)):
         stored = list(group)
         _, object_id, provisional, *_ = stored[0]
         loaded[object_id].provisional = bool(provisional)
-        own[object_id].append(_sighting(stored, elsewhere=stored[0].video_id != video_id))
+        own[object_id].append(_sighting(stored, running.get(stored[0].video_id)))
     for object_id, known in loaded.items():
         known.take(own[object_id])
     return loaded
 
 
-def _sighting(rows: Sequence[AnyRow], elsewhere: bool) -> Sighting:
+def _sighting(rows: Sequence[AnyRow], epoch: float | None) -> Sighting:
     """A stored sighting, from a row for each view. Only where it ended matters to later ones."""
     row = rows[0]
     edges = np.array([row.left, row.top, row.right, row.bottom], np.float32)
@@ -139,9 +179,8 @@ def _sighting(rows: Sequence[AnyRow], elsewhere: bool) -> Sighting:
         Place(Box(frame, time, edges, score=1), (row.camera_id, 0), edges)
         for frame, time in ((row.first_frame, row.first_time), (row.last_frame, row.last_time))
     )
-    sighting = Sighting(
-        row.video_id, row.label, first, last, id=row.id, reason=row.reason, elsewhere=elsewhere
-    )
+    sighting = Sighting(row.video_id, row.label, first, last, id=row.id, reason=row.reason)
+    sighting.elsewhere, sighting.epoch = epoch is None, epoch or 0
     if space := rows[-1].space:
         vectors, qualities = zip(
             *((r.vector, r.quality) for r in rows if r.space == space), strict=True

@@ -27,7 +27,8 @@ class Sighting:
     reason: str | None = None  # as in `Match`
     waited: float = 0  # seconds that its thing was tracked before it, without getting a verdict
     live: bool = False
-    elsewhere: bool = False  # in another video, which counts as earlier whenever it was run
+    elsewhere: bool = False  # in a video that is not running, which counts as earlier
+    epoch: float = 0  # its video's start on the clock, which orders those of several cameras
     looks: Looks | None = None
     follows: Sighting | None = None  # the one that ended in doubt where this one starts
     lead_in: list[tuple[int, float]] = field(default_factory=list)  # frames just before, with times
@@ -85,6 +86,7 @@ class Known:
     joined_at: float = 0  # its weight when it was last compared, as a whole, with the others
     returned: bool = False
     whole: bool = True  # none of its sightings has been let go
+    successor: Known | None = None  # once merged
     _looks: dict[str, Looks | None] = field(default_factory=dict)
 
     @property
@@ -104,9 +106,21 @@ class Known:
         return self._looks[space]
 
     def before(self, sighting: Sighting) -> Sighting | None:
-        """Its last sighting before that one."""
+        """Its last sighting before that one: in the same video, or failing that in any."""
+        other = None
         for own in reversed(self.sightings):
-            if own.video_id != sighting.video_id or own.last.time < sighting.first.time:
+            if own.elsewhere:
+                return other or own
+            if own.video_id == sighting.video_id:
+                if own.last.time < sighting.first.time:
+                    return own
+            elif not other and _order(own) < _order(sighting):
+                other = own
+        return other
+
+    def last_in(self, video_id: int) -> Sighting | None:
+        for own in reversed(self.sightings):
+            if own.video_id == video_id:
                 return own
         return None
 
@@ -123,7 +137,7 @@ class Known:
         for sighting in sightings:
             sighting.owner = self
             self.sightings.append(sighting)
-        self.sightings.sort(key=lambda s: (not s.elsewhere, s.video_id, s.first.time))
+        self.sightings.sort(key=_order)
         self.changed()
 
     def release(self, sighting: Sighting) -> None:
@@ -135,8 +149,17 @@ class Known:
         returned = any(after.opens_visit(before) for before, after in pairwise(self.sightings))
         self.returned = returned or (self.returned and not self.whole)
         if len(self.sightings) > MOST_SIGHTINGS:
-            del self.sightings[:-MOST_SIGHTINGS]
+            # A camera's latest stays however busy the others are, as it may still be in view.
+            latest = {own.video_id: own for own in self.sightings if not own.elsewhere}.values()
+            old = self.sightings[:-MOST_SIGHTINGS]
+            self.sightings[:-MOST_SIGHTINGS] = [own for own in old if own in latest]
             self.whole = False
+
+
+def _order(sighting: Sighting) -> tuple[bool, float, float]:
+    if sighting.elsewhere:
+        return False, sighting.video_id, sighting.first.time
+    return True, sighting.epoch + sighting.first.time, sighting.first.time
 
 
 def looks_of(sightings: Iterable[Sighting], space: str) -> Looks | None:

@@ -113,11 +113,13 @@ class Ledger:
 
     def _merge(self, source: Known, target: Known) -> None:
         merge_objects(self._recorder.connection, source.id, target.id)
-        self._recorder.touch(target.id, source.sightings[0].first.time if source.whole else 0)
+        here = source.whole and all(s.video_id == self._recorder.video_id for s in source.sightings)
+        self._recorder.touch(target.id, source.sightings[0].first.time if here else 0)
         target.take(source.sightings)
+        source.successor = target
         self._gallery.drop(source)
         self._gallery.note(target)
-        self._announcer.merged(source, target)
+        self._announcer.merged(source)
 
     def _create(self, sighting: Sighting, verdict: Verdict) -> Known:
         object_id = self._recorder.add(objects, label=sighting.label, provisional=verdict.unsure)

@@ -32,18 +32,18 @@ BRIDGE_STRAIN = 2.0  # times the expected way; further than that, the path betwe
 class Recogniser:
     """Turns one video's updates into verdicts, and writes both to the memory."""
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, gallery: Gallery | None = None) -> None:
+        """Give the `gallery` of the other videos that are running into this memory, if any."""
         self.scene = Scene(recorder.camera_id)
         self.live: dict[int, Sighting] = {}  # by track
         self._settling: dict[int, Sighting] = {}
         self._moments: deque[tuple[int, float]] = deque()
-        self._video_id = recorder.video_id
-        self._gallery = Gallery(
-            recorder.connection, VectorIndex(recorder.connection), self._video_id
-        )
+        self._video_id, self._epoch = recorder.video_id, recorder.start or 0
+        self.gallery = gallery or Gallery(recorder.connection, VectorIndex(recorder.connection))
+        self.gallery.open(self._video_id, self._epoch)
         self._announcer = Announcer(recorder)
-        self._ledger = Ledger(recorder, self._gallery, self._announcer)
-        self._judge = Judge(self._gallery, self._ledger, self.live)
+        self._ledger = Ledger(recorder, self.gallery, self._announcer)
+        self._judge = Judge(self.gallery, self._ledger, self.live)
 
     def apply(self, step: Step) -> None:
         self.scene.advance(step)
@@ -64,13 +64,15 @@ class Recogniser:
         while step.time - self._moments[0][1] > 2 * LONGEST_BRIDGE:
             self._moments.popleft()
 
-    def catch_up(self) -> None:
-        self._gallery.catch_up()
+    def in_hand(self) -> list[Sighting]:
+        """The sightings that may yet be written to."""
+        return [*self.live.values(), *self._settling.values()]
 
     def finish(self) -> None:
         """Look again at each object, now that all the evidence is in."""
-        for known in self._gallery.lately():
-            self._judge.join(known, growth=0)
+        for known in self.gallery.lately():
+            if known.last_in(self._video_id):
+                self._judge.join(known, growth=0)
         self._settle(before=np.inf)
         self._announcer.advance(*self._moments[-1], patience=0)
 
@@ -102,7 +104,7 @@ class Recogniser:
 
     def _start(self, box: Box, label: str, follows: int | None) -> Sighting:
         place = self.scene.place(box)
-        sighting = Sighting(self._video_id, label, place, place, live=True)
+        sighting = Sighting(self._video_id, label, place, place, live=True, epoch=self._epoch)
         sighting.lead_in = list(self._moments)
         if follows and (before := self.live.get(follows) or self._settling.get(follows)):
             sighting.follows = before

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from resight.configs.errors import ResightError
 from resight.configs.schema import SourceConfig
+from resight.configs.secrets import is_address
 from resight.pipeline.sources.container import STANDARD_INPUT
 from resight.pipeline.sources.decord_video import DecordVideo
 from resight.pipeline.sources.folder import FrameFolder
@@ -14,8 +15,11 @@ from resight.pipeline.sources.video import Video
 __all__ = ["Source", "open_source", "read_image"]
 
 
-def open_source(path: Path, config: SourceConfig) -> Source:
+def open_source(path: str | Path, config: SourceConfig) -> Source:
     """Open a video file, a folder of frames or `-`, and check that its first frame can be read."""
+    if is_address(str(path)):
+        raise ResightError("that is the address of a stream, not a file; give it to `Live`")
+    path = Path(path).expanduser()
     try:
         if path != STANDARD_INPUT and path.is_dir():
             return FrameFolder(path, config)

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import av
+from av.container import InputContainer
 from av.format import Flags
 from av.stream import Disposition
 
 from resight.configs.errors import ResightError
+from resight.pipeline.sources.pipes import READ_BYTES, STANDARD_INPUT, peeked
 from resight.pipeline.sources.source import MAX_PIXELS, check_size
 
-STANDARD_INPUT = Path("-")
 ASSUMED_FPS = 25.0  # of a stream that names no rate, as in FFmpeg
-READ_BYTES = 4096  # few, so that a live pipe's frames do not wait for a buffer to fill
 DATE_TAGS = ("com.apple.quicktime.creationdate", "creation_time")  # the first survives an export
 TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg plays text files as terminal art
 DECODING = {"max_pixels": str(2 * MAX_PIXELS)}  # bounds the memory, and lets ours be the message
@@ -27,7 +27,7 @@ def open_stream(path: Path) -> Iterator[av.VideoStream]:
     if path == STANDARD_INPUT and sys.stdin.isatty():
         raise ResightError("standard input is a terminal; pipe a video in, or name a file")
     # Given a relative "12:30.mp4", FFmpeg would look for a protocol named "12".
-    file = sys.stdin.buffer if path == STANDARD_INPUT else str(path.absolute())
+    file = peeked(path) or (sys.stdin.buffer if path == STANDARD_INPUT else str(path.absolute()))
     try:
         container = av.open(file, "r", options=OPTIONS, buffer_size=READ_BYTES)
     except (FileNotFoundError, PermissionError):
@@ -35,7 +35,7 @@ def open_stream(path: Path) -> Iterator[av.VideoStream]:
     except av.FFmpegError as error:
         raise unreadable(path) from error
     with container:
-        stream = next(filter(_is_footage, container.streams.video), None)
+        stream = footage_in(container)
         if stream is None:
             raise ResightError(f"{describe(path)} has no video that can be decoded; check the file")
         check_size(describe(path), stream.cctx.width, stream.cctx.height)
@@ -43,6 +43,20 @@ def open_stream(path: Path) -> Iterator[av.VideoStream]:
         # One thread costs least, and with more FFmpeg neither flags nor mends damage repeatably.
         stream.cctx.thread_count = 1
         yield stream
+
+
+def footage_in(container: InputContainer) -> av.VideoStream | None:
+    return next(filter(_is_footage, container.streams.video), None)
+
+
+def seek(stream: av.VideoStream, stamp: float) -> bool:
+    """Go to a keyframe near a stamp in seconds, and say whether that worked."""
+    try:
+        offset = int(stamp / (stream.time_base or 1))
+        stream.container.seek(offset, stream=stream)  # type: ignore[attr-defined]
+    except av.FFmpegError:
+        return False
+    return True
 
 
 def describe(path: Path) -> str:

@@ -50,6 +50,9 @@ class DecordVideo(Video):
         except (self._decord.DECORDError, RuntimeError) as error:
             raise self._refusal("it fails on damaged or unusual data") from error
 
+    def scan(self) -> list[float]:
+        return self._times
+
     def _check_header(self, stream: av.VideoStream) -> None:
         if stream.container.format.name.split(",")[0] not in CONTAINERS:
             raise self._refusal("it is not an MP4, MOV, MKV or WebM file")

@@ -6,6 +6,7 @@ from typing import Self
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from resight.models.interface import Image
 
@@ -42,7 +43,9 @@ class Display:
         """Whether the steps add up to a reflection rather than a turn."""
         return self.transposed ^ self.mirror_x ^ self.mirror_y
 
-    def upright(self, scaled: np.ndarray) -> Image:
+    def show(self, picture: av.VideoFrame, reformatter: VideoReformatter) -> Image:
+        """Keep the `reformatter`, because setting one up costs more than using it."""
+        scaled = reformatter.reformat(picture, *self.scaled_size, "rgb24", threads=1).to_ndarray()
         image = cv2.transpose(scaled) if self.transposed else scaled
         if self.mirror_x:
             image = cv2.flip(image, 1)

@@ -28,11 +28,14 @@ class FrameFolder(Source):
         sequence = folder.parent if folder.name == SEQUENCE_FRAMES else folder
         super().__init__(path, sequence.name)
 
-        self._files = sorted(filter(_is_frame, folder.iterdir()), key=_natural_order)
+        self._files = sorted(
+            filter(_is_frame, folder.iterdir()),
+            key=lambda file: (natural_order(file.stem), file.name),
+        )
         if not self._files:
             raise ResightError(
-                f"{path} holds no frames ({', '.join(sorted(SUFFIXES))}); "
-                "to run the videos in a folder, name the files"
+                f"{path} holds no frames ({', '.join(sorted(SUFFIXES))}) and no video files; "
+                "check the path, or name the files"
             )
         self.fps = config.fps or _recorded_rate(path, sequence / SEQUENCE_INFO)
         self.height, self.width = read_image(self._files[0]).shape[:2]
@@ -55,16 +58,26 @@ class FrameFolder(Source):
                 image = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA), np.uint8)
             yield Frame(number, (number - 1) / self.fps, image)
 
+    def scan(self) -> list[float]:
+        return [index / self.fps for index in range(len(self._files))]
+
+
+def is_sequence(folder: Path, config: SourceConfig) -> bool:
+    """Whether a folder holds frames with a known rate, and not just some pictures."""
+    frames = folder / SEQUENCE_FRAMES if (folder / SEQUENCE_FRAMES).is_dir() else folder
+    timed = config.fps or (folder / SEQUENCE_INFO).is_file()
+    return bool(timed) and any(map(_is_frame, frames.iterdir()))
+
 
 def _is_frame(path: Path) -> bool:
     # macOS leaves a hidden "._0001.jpg" beside each picture on a memory card.
     return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and path.is_file()
 
 
-def _natural_order(path: Path) -> tuple[list[str | int], str]:
+def natural_order(name: str) -> list[str | int]:
     """Sort "frame2" before "frame10"."""
-    parts = re.split(r"(\d+)", path.stem.casefold())
-    return [int(part) if part.isdecimal() else part for part in parts], path.name
+    parts = re.split(r"(\d+)", name.casefold())
+    return [int(part) if part.isdecimal() else part for part in parts]
 
 
 def _recorded_rate(folder: Path, info: Path) -> float:

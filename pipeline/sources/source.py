@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -37,6 +37,10 @@ class Source(ABC):
 
         `time`, that frame's time in an earlier pass, saves decoding the video before it.
         """
+
+    def scan(self) -> Sequence[float] | None:
+        """Each frame's time, if that can be told without decoding. Damage may prove it wrong."""
+        return None
 
     def warn(self, problem: str, *details: object) -> None:
         """Log a problem the first time that it occurs; `details` fill its % placeholders."""

@@ -4,7 +4,7 @@ import math
 import uuid
 from collections.abc import Generator, Iterable, Iterator
 from fractions import Fraction
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import av
@@ -20,6 +20,7 @@ from resight.pipeline.sources.source import Source, check_size, start_clock
 from resight.pipeline.sources.timeline import Timeline
 
 MISSING_END_SECONDS = 1.0  # headers and edit lists are often out by less than this
+SEEK_MARGIN = 2.0  # seconds; a seek in a container without an index can land late
 DAMAGE = "damaged data; skipping or patching the frames that it affects"
 
 Pictures = Iterator[tuple[float, av.VideoFrame]]  # each with its time
@@ -32,6 +33,7 @@ class Video(Source):
         self._config = config
         self.repeatable = not piped_in and path.is_file()
         self._origin: Fraction | None = None
+        self._seeks = False  # a scan has shown that a stamp names just one frame
 
         pictures = self._read()
         opening = next(pictures, None)
@@ -45,12 +47,24 @@ class Video(Source):
             self.fingerprint = uuid.uuid4().hex
 
     def frames(self, first: int = 1, time: float | None = None) -> Iterator[Frame]:
-        reformatter = VideoReformatter()  # kept, because setting one up costs more than using it
-        width, height = self._display.scaled_size
+        reformatter = VideoReformatter()
         for number, (seconds, picture) in enumerate(self._pictures_from(first, time), first):
             self.check_same_size((picture.width, picture.height), self._stored_size)
-            scaled = reformatter.reformat(picture, width, height, "rgb24", threads=1)
-            yield Frame(number, seconds, self._display.upright(scaled.to_ndarray()))
+            yield Frame(number, seconds, self._display.show(picture, reformatter))
+
+    def scan(self) -> list[float] | None:
+        if self._origin is None or not self.repeatable:
+            return None
+        with container.open_stream(self.path) as stream:
+            base = stream.time_base or 0
+            packets = [(p.pts, p.dts) for p in self._demux(stream) if not p.is_discard]
+        stamps = {pts for pts, _ in packets if pts is not None}
+        decoded = [dts for _, dts in packets if dts is not None]
+        if len(stamps) < len(packets) or any(a >= b for a, b in pairwise(decoded)):
+            return None
+        self._seeks = True
+        times = (float(stamp * base - self._origin) for stamp in sorted(stamps))
+        return [time for time in times if time >= 0]
 
     def _pictures_from(self, first: int, time: float | None) -> Pictures:
         if not self.repeatable:
@@ -58,13 +72,20 @@ class Video(Source):
             if piped is None:
                 raise ResightError(f"{self.name} can be read only once; save it to a file first")
             return islice(piped, first - 1, None)
-        if time and (skip := self._packets_before(time)):
-            for seconds, picture in (pictures := self._read(skip)):
+        for pictures in self._shortcuts(time) if time else ():
+            for seconds, picture in pictures:
                 if seconds == time:
                     return chain([(seconds, picture)], pictures)
-                if seconds > time:  # the keyframe was not a clean start
+                if time and seconds > time:  # the keyframe was not a clean start
                     break
         return islice(self._read(), first - 1, None)
+
+    def _shortcuts(self, time: float) -> Iterator[Pictures]:
+        """Ways to start decoding shortly before `time`, the quickest first."""
+        if self._seeks and time > SEEK_MARGIN:
+            yield self._read(seek=time - SEEK_MARGIN)
+        if skip := self._packets_before(time):
+            yield self._read(skip)
 
     def _packets_before(self, time: float) -> int:
         """Count the packets before the last keyframe up to `time`; 0 if stamps are unreliable.
@@ -86,15 +107,19 @@ class Video(Source):
                     skip = index
         return skip
 
-    def _read(self, skip: int = 0) -> Generator[tuple[float, av.VideoFrame], None, None]:
-        """Decode and time the pictures, after the first `skip` packets."""
+    def _read(
+        self, skip: int = 0, seek: float = 0
+    ) -> Generator[tuple[float, av.VideoFrame], None, None]:
+        """Decode and time the pictures, after `skip` packets or from about the time `seek`."""
         with container.open_stream(self.path) as stream:
+            if seek and not container.seek(stream, seek + (self._origin or 0)):
+                return
             pictures = self._decode(stream, islice(self._demux(stream), skip, None))
             opening = next(pictures, None)
             if opening is None:
                 return
             stamped = container.has_true_stamps(stream)
-            if not skip:
+            if not skip and not seek:
                 self._describe(stream, opening, stamped)
             timeline = Timeline(self.fps, self._origin, self.warn)
             for picture in chain([opening], pictures):

@@ -1,0 +1,77 @@
+"""Reaching a Ray cluster, or starting one that keeps to this machine."""
+
+import logging
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from unittest.mock import patch
+
+from resight.configs import ResightError
+from resight.configs.schema import Device
+
+LOCAL = "local"
+CORES = 4  # for a worker, at most; a network gains little from more
+RETRIES = 5  # of a piece whose worker has died
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """A caller who has already called `ray.init` keeps that connection."""
+    if not find_spec("ray"):
+        raise ResightError("running on a cluster needs Ray: pip install 'resight[ray]'")
+    import ray
+
+    if ray.is_initialized():
+        yield
+        return
+    with ExitStack() as stack:
+        if address == LOCAL:
+            stack.enter_context(keeping_to_itself())
+        stack.callback(ray.shutdown)
+        try:
+            ray.init(
+                address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR
+            )
+        except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+            cause = str(error).strip().partition("\n")[0].rstrip(".")
+            raise ResightError(
+                f"cannot use the Ray cluster at {address} ({cause}); check it, or give `{LOCAL}`"
+            ) from None
+        yield
+
+
+@contextmanager
+def keeping_to_itself() -> Iterator[None]:
+    """Nodes started within listen on loopback alone, report nothing and write no settings.
+
+    With the dashboard off, Ray's API server holds only the usage reporter. Even when reporting is
+    off too, that asks the clouds' metadata services where it runs. So it is not started.
+    """
+    from ray._private import node, ray_constants
+
+    environment = {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this means loopback only
+        "RAY_AUTH_TOKEN": secrets.token_hex(),  # or Ray may make one, and keep it in ~/.ray
+    }
+    with (
+        patch.dict(os.environ, environment),
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        patch.object(node.Node, "start_api_server"),
+    ):
+        yield
+
+
+def worker_shape(device: Device) -> tuple[dict[str, float], int]:
+    """What a task asks of Ray, and how many such tasks the cluster can now run at once."""
+    import ray
+
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    gpus = sum(node.get("GPU", 0) for node in nodes)
+    if gpus and device != "cpu":
+        return {"num_cpus": 1, "num_gpus": 1}, int(gpus)
+    sizes = [node["CPU"] for node in nodes if node.get("CPU")] or [1]
+    cores = min(CORES, *sizes)
+    return {"num_cpus": cores}, int(sum(size // cores for size in sizes))

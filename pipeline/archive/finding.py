@@ -1,0 +1,74 @@
+"""From folders and patterns to the videos in them, in recording order."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from resight.configs import ResightError
+from resight.configs.schema import SourceConfig
+from resight.pipeline.sources import container
+from resight.pipeline.sources.folder import is_sequence, natural_order
+from resight.pipeline.sources.source import start_clock
+
+SUFFIXES = frozenset(
+    {".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg"}
+    | {".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"}
+)
+
+
+def find_videos(given: Iterable[str | Path], config: SourceConfig) -> list[Path]:
+    """Each once. Dated ones are sorted by date, and the others keep their places."""
+    found = [video for each in given for video in _expand(Path(each).expanduser(), config)]
+    paths = list(dict.fromkeys(found))
+    dates = {path: date for path in paths if paths[1:] and (date := _date(path, config))}
+    by_date = iter(sorted(dates, key=dates.__getitem__))
+    return [next(by_date) if path in dates else path for path in paths]
+
+
+def _expand(path: Path, config: SourceConfig) -> list[Path]:
+    """What gives no videos stays as it is, to be reported in its turn."""
+    if path == container.STANDARD_INPUT:
+        return [path]
+    if os.path.lexists(path) or not glob.has_magic(str(path)):
+        return (os.path.isdir(path) and list(_videos_in(path, config, set()))) or [path]  # noqa: PTH112
+    matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207  # it may be absolute
+    suffixes = {*SUFFIXES, path.suffix.lower()} - {""}
+    videos: list[Path] = []
+    for match in sorted(matches, key=lambda each: list(map(natural_order, each.parts))):
+        if match.is_dir():
+            videos += _videos_in(match, config, set())
+        elif match.suffix.lower() in suffixes:
+            videos.append(match)
+    return videos or [path]
+
+
+def _videos_in(folder: Path, config: SourceConfig, visited: set[Path]) -> Iterator[Path]:
+    """The video files at any depth, and the folders of frames that have no video files."""
+    if folder.resolve() in visited:  # by way of a link
+        return
+    visited.add(folder.resolve())
+    try:
+        entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
+        files = {e for e in entries if e.suffix.lower() in SUFFIXES and not e.is_dir()}
+        whole = not files and is_sequence(folder, config)
+    except OSError:
+        whole = True
+    if whole:
+        yield folder
+        return
+    for entry in sorted(entries, key=lambda entry: (natural_order(entry.name), entry.name)):
+        if entry in files:
+            yield entry
+        elif entry.is_dir():
+            yield from _videos_in(entry, config, visited)
+
+
+def _date(path: Path, config: SourceConfig) -> datetime | None:
+    with suppress(ResightError, OSError):
+        if path != container.STANDARD_INPUT and path.is_file():
+            with container.open_stream(path) as stream:
+                return start_clock(config, container.recorded_date(stream))
+    return None
