@@ -45,7 +45,7 @@ class EventLog:
 @contextmanager
 def event_log(path: Path | None) -> Iterator[EventLog]:
     if path is None or path == DASH:
-        yield EventLog(path and sys.stdout)
+        yield EventLog(sys.stdout if path else None)
         return
     try:
         file = path.open("a", encoding="utf-8")

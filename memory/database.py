@@ -8,7 +8,6 @@ from typing import cast
 
 from filelock import FileLock, Timeout
 from sqlalchemy import Connection, Engine, NullPool, create_engine, event
-from sqlalchemy.engine import ExceptionContext
 
 from resight.configs import ResightError
 
@@ -17,6 +16,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 VERSIONS = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
 BUSY_TIMEOUT = 30.0  # seconds
 
+_LOG_LIMIT = f"journal_size_limit = {2**24}"  # bytes that the log shrinks back to
 _ADVICE = {
     "SQLITE_NOTADB": "is not a resight memory; name another file with --db",
     "SQLITE_CORRUPT": "is damaged; restore it from a backup",
@@ -53,9 +53,13 @@ def writing(path: Path) -> Iterator[Connection]:
         raise ResightError(f"{path} is being written by another run; wait for it to end") from None
     with lock:
         _upgrade(path)
-        pragmas = "journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"
+        pragmas = "journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON", _LOG_LIMIT
         with _engine(path, "BEGIN IMMEDIATE", *pragmas).connect() as connection:
-            yield connection
+            try:
+                yield connection
+            except (sqlite3.Error, UnicodeEncodeError) as error:  # from the driver itself
+                _explain(error, path)
+                raise
             connection.commit()
 
 
@@ -98,14 +102,16 @@ def _engine(path: Path, begin: str, *pragmas: str) -> Engine:
             raw.execute(f"PRAGMA {pragma}")
         return raw
 
-    def explain(context: ExceptionContext) -> None:
-        if isinstance(error := context.original_exception, UnicodeEncodeError):
-            raise ResightError(f"{error.object!a} is not valid text; spell it in UTF-8")
-        code = getattr(error, "sqlite_errorname", "")
-        if advice := _ADVICE.get("_".join(code.split("_")[:2])):
-            raise ResightError(f"{path} {advice}")
-
     engine = create_engine("sqlite://", creator=connect, poolclass=NullPool)
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
-    event.listen(engine, "handle_error", explain)
+    event.listen(engine, "handle_error", lambda context: _explain(context.original_exception, path))
     return engine
+
+
+def _explain(error: BaseException, path: Path) -> None:
+    """Raise an error that a user can act on, if there is one."""
+    if isinstance(error, UnicodeEncodeError):
+        raise ResightError(f"{error.object!a} is not valid text; spell it in UTF-8")
+    code = getattr(error, "sqlite_errorname", "")
+    if advice := _ADVICE.get("_".join(code.split("_")[:2])):
+        raise ResightError(f"{path} {advice}")

@@ -1,6 +1,8 @@
 """Events, as a run announces them and as the memory lists them."""
 
+import json
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from sqlalchemy import (
@@ -21,6 +23,7 @@ from resight.memory.lookup import identities
 from resight.memory.matching import first_of_few, unindexed
 from resight.memory.records import Event
 from resight.memory.schema import cameras, events, objects, relations, sightings, states, videos
+from resight.memory.statements import IDS
 from resight.memory.timeline import BATCH, VIDEO_ORDER, moment
 
 _ORDER = (*VIDEO_ORDER, events.c.time, events.c.id)
@@ -29,15 +32,7 @@ _OTHER_OBJECTS = ("runner_up", "other_object_id")  # ids in a detail that may si
 
 def events_by_id(connection: Connection, event_ids: Sequence[int]) -> list[Event]:
     """The events with these ids, in that order."""
-    rows = connection.execute(
-        select(*events.c["id", "video_id", "frame", "time", "type", "sighting_id", "detail"])
-        .add_columns(events.c.object_id.label("announced"), objects.c.id.label("object_id"))
-        .add_columns(*objects.c["label", "name"], videos.c.start, cameras.c.name.label("camera"))
-        .join_from(events, videos)
-        .join(cameras)
-        .join(objects, objects.c.id == _object_id())
-        .where(events.c.id.in_(event_ids))
-    ).all()
+    rows = connection.execute(_by_id(), {"ids": json.dumps(list(event_ids))}).all()
     named = [(row.detail, key) for row in rows for key in _OTHER_OBJECTS if row.detail.get(key)]
     known = identities(connection, (detail[key] for detail, key in named))
     for detail, key in named:
@@ -88,6 +83,19 @@ def list_events(
     page = select(events.c.id).where(*tests).order_by(*_ORDER).limit(limit)
     for batch in connection.scalars(page).partitions(BATCH):
         yield from events_by_id(connection, batch)
+
+
+@cache
+def _by_id() -> Select[Any]:
+    return (
+        select(*events.c["id", "video_id", "frame", "time", "type", "sighting_id", "detail"])
+        .add_columns(events.c.object_id.label("announced"), objects.c.id.label("object_id"))
+        .add_columns(*objects.c["label", "name"], videos.c.start, cameras.c.name.label("camera"))
+        .join_from(events, videos)
+        .join(cameras)
+        .join(objects, objects.c.id == _object_id())
+        .where(events.c.id.in_(IDS))
+    )
 
 
 def _implied_types(selection: Selection) -> list[str]:

@@ -1,5 +1,6 @@
 """From what a person typed to what the memory holds, or to a message with the nearest match."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
@@ -11,6 +12,7 @@ from sqlalchemy import Column, ColumnElement, Connection, func, select, true
 from resight.configs.errors import ResightError, suggest
 from resight.memory.records import Identity
 from resight.memory.schema import objects, videos
+from resight.memory.statements import IDS, Prepared
 from resight.memory.timeline import AnyRow
 
 Which = int | str  # an object's id or name
@@ -20,6 +22,12 @@ LIVING = objects.c.successor_id.is_(None) & ~objects.c.forgotten
 MOST_CHOICES = 30  # listed in a message
 
 _ID = re.compile(r"#?([0-9]{1,18})")
+_asked = objects.alias()
+_IDENTITIES = Prepared(
+    select(_asked.c.id, *objects.c["id", "label", "name", "provisional"])
+    .join_from(_asked, objects, objects.c.id == func.coalesce(_asked.c.successor_id, _asked.c.id))
+    .where(_asked.c.id.in_(IDS), LIVING)
+)
 
 
 def fold(text: str) -> str:
@@ -70,13 +78,10 @@ def find_object(connection: Connection, which: Which) -> int:
 
 def identities(connection: Connection, object_ids: Iterable[int]) -> dict[int, Identity]:
     """Who each id now leads to. Ids that lead to no living object are left out."""
-    asked = objects.alias()
-    rows = connection.execute(
-        select(asked.c.id, *objects.c["id", "label", "name", "provisional"])
-        .join_from(asked, objects, objects.c.id == func.coalesce(asked.c.successor_id, asked.c.id))
-        .where(asked.c.id.in_(set(object_ids)), LIVING)
-    )
-    return {row[0]: Identity(*row[1:]) for row in rows}
+    rows = _IDENTITIES(connection, ids=json.dumps(list(object_ids), default=int))
+    return {
+        asked: Identity(now, label, name, bool(unsure)) for asked, now, label, name, unsure in rows
+    }
 
 
 def find_video(connection: Connection, which: WhichVideo | None) -> AnyRow:

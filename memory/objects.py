@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from resight.memory.schema import VISIT_GAP, checkpoints, corrections, objects, sightings, videos
+from resight.memory.statements import Prepared, update_rows
 from resight.memory.timeline import visits_of
 
 VOTERS = 256  # an object's latest sightings, which vote on its label by their length
@@ -17,17 +18,29 @@ _voters = (
 )
 _votes = func.sum(_voters.c.last_frame - _voters.c.first_frame + 1)
 _winner = select(_voters.c.label).group_by(_voters.c.label)
-_RELABEL = (
+_RELABEL = Prepared(
     update(objects)
     .where(objects.c.id == bindparam("object"))
     .values(
         label=_winner.order_by(_votes.desc(), func.min(_voters.c.id)).limit(1).scalar_subquery()
     )
 )
-_here = _own.where(sightings.c.video_id == bindparam("video"))
+_here = _own.with_only_columns(*sightings.c["id", "verdict", "first_time", "last_time"]).where(
+    sightings.c.video_id == bindparam("video")
+)
 _is_early = sightings.c.first_time < bindparam("time")
-_LAST_BEFORE = _here.where(_is_early).order_by(sightings.c.first_time.desc()).limit(1)
-_FROM_THEN = _here.where(~_is_early).order_by(sightings.c.first_time)
+_LAST_BEFORE = Prepared(_here.where(_is_early).order_by(sightings.c.first_time.desc()).limit(1))
+_FROM_THEN = Prepared(_here.where(~_is_early).order_by(sightings.c.first_time))
+# Its first visit lies in a video that was over before this one began, and so is still the first.
+_this, _end = videos.alias(), func.coalesce(videos.c.start + videos.c.duration, videos.c.follows)
+_SEEN_EARLIER = Prepared(
+    select(sightings.c.id)
+    .join(videos)
+    .join(_this, _this.c.id == bindparam("video"))
+    .where(sightings.c.object_id == bindparam("object"), sightings.c.verdict == "new")
+    .where(videos.c.finished, videos.c.id < _this.c.id, _end <= _this.c.position)
+    .limit(1)
+)
 
 
 def merge_objects(connection: Connection, source: int, target: int) -> None:
@@ -72,7 +85,7 @@ def refresh_objects(connection: Connection, object_ids: Iterable[int]) -> None:
         if not visits:
             connection.execute(update(objects).where(this).values(forgotten=True, name=None))
             continue
-        connection.execute(_RELABEL, {"object": object_id})
+        _RELABEL(connection, object=object_id)
 
         last = visits[0][-1]
         first_visit = (sightings.c.video_id == last.video_id) & (
@@ -90,17 +103,18 @@ def refresh_since(connection: Connection, object_id: int, video_id: int, time: f
     It reads none of the earlier ones but the last, however long the object has been in view.
     """
     where = {"object": object_id, "video": video_id, "time": time}
-    before = connection.execute(_LAST_BEFORE, where).first()
-    if before is None:
+    own = _FROM_THEN(connection, **where).fetchall()
+    if before := _LAST_BEFORE(connection, **where).fetchone():
+        _, verdict, _, end = before
+    elif time >= 0 and _SEEN_EARLIER(connection, **where).fetchone():
+        verdict, end = "seen_before", 0
+    else:
         refresh_objects(connection, [object_id])
         return
-    connection.execute(_RELABEL, {"object": object_id})
-    verdict, end = before.verdict, before.last_time
-    for row in connection.execute(_FROM_THEN, where).all():
-        if row.first_time - end > VISIT_GAP:
+    _RELABEL(connection, object=object_id)
+    for sighting_id, stored, first_time, last_time in own:
+        if first_time - end > VISIT_GAP:
             verdict = "seen_before"
-        if row.verdict != verdict:
-            connection.execute(
-                update(sightings).where(sightings.c.id == row.id), {"verdict": verdict}
-            )
-        end = row.last_time
+        if stored != verdict:
+            update_rows(connection, sightings, [{"id": sighting_id, "verdict": verdict}])
+        end = last_time

@@ -1,19 +1,38 @@
 """Writing one video's results into the memory, as they come."""
 
 from collections.abc import Callable
+from math import inf
 from time import monotonic, thread_time
 from typing import Any
 
 from sqlalchemy import Connection, Table, bindparam, delete, insert, select, update
 
+from resight.memory.boxes import BoxLike, insert_boxes
 from resight.memory.events import events_by_id
 from resight.memory.objects import refresh_since
 from resight.memory.records import Event
-from resight.memory.schema import boxes, cameras, checkpoints, events, sightings, spaces, videos
+from resight.memory.schema import (
+    boxes,
+    cameras,
+    checkpoints,
+    events,
+    sightings,
+    spaces,
+    videos,
+    views,
+)
+from resight.memory.statements import Prepared, insert_row, update_rows
 
 COMMIT_EVERY = 1.0  # seconds on the wall clock; how far readers may lag behind a run
 MOST_AT_STAKE = 5.0  # seconds of video between commits, for a run much faster than real time
 CHECKPOINT_SHARE = 0.03  # of a run's time; commits wait rather than let checkpoints take more
+
+_BUSY = {sightings, views, events}
+_TRIM = Prepared(
+    delete(boxes).where(
+        boxes.c.sighting_id == bindparam("sighting"), boxes.c.frame > bindparam("frame")
+    )
+)
 
 
 class Recorder:
@@ -39,8 +58,8 @@ class Recorder:
         self.video_id, self.camera_id, self.start = video_id, row.camera_id, row.start
         self.checkpoint: Callable[[], bytes] | None = None  # gives a state for each commit to keep
         self._space_ids: dict[str, int] = {}
-        self._boxes: list[dict[str, Any]] = []
-        self._extents: dict[int, dict[str, Any]] = {}
+        self._boxes: list[tuple[int, BoxLike]] = []
+        self._extents: dict[int, tuple[str, BoxLike]] = {}
         self._changed_objects: dict[int, float] = {}  # with the time from which they changed
         self._news: list[int] = []  # events since the last beat
         self._events: list[Event] = []  # earlier ones, waiting for a commit
@@ -48,22 +67,22 @@ class Recorder:
         self._committed = self._held_until = monotonic()
 
     def add(self, table: Table, **values: Any) -> int:
+        if table in _BUSY:
+            return insert_row(self.connection, table, values)
         return self.connection.execute(insert(table), values).lastrowid
 
     def change(self, table: Table, row_id: int, **values: Any) -> None:
-        self.connection.execute(_by_id(table), {"row_id": row_id, **values})
+        update_rows(self.connection, table, [{"id": row_id, **values}])
 
-    def add_box(self, sighting_id: int, label: str, **box: Any) -> None:
+    def add_box(self, sighting_id: int, label: str, box: BoxLike) -> None:
         """Extend a sighting to `box`. `label` is what the sighting is now taken for."""
-        self._boxes.append({"sighting_id": sighting_id, **box})
-        extent = {"label": label, "last_frame": box["frame"], "last_time": box["time"]}
-        self._extents[sighting_id] = {"row_id": sighting_id, **extent}
+        self._boxes.append((sighting_id, box))
+        self._extents[sighting_id] = label, box
 
     def trim(self, sighting_id: int, frame: int, time: float) -> None:
         """End a sighting at an earlier box."""
         self._write_boxes()
-        later = (boxes.c.sighting_id == sighting_id) & (boxes.c.frame > frame)
-        self.connection.execute(delete(boxes).where(later))
+        _TRIM(self.connection, sighting=sighting_id, frame=frame)
         self.change(sightings, sighting_id, last_frame=frame, last_time=time)
 
     def announce(
@@ -89,8 +108,8 @@ class Recorder:
             self._space_ids[name] = self._named(spaces, name)
         return self._space_ids[name]
 
-    def touch(self, object_id: int, since: float = 0) -> None:
-        """Note that an object's sightings have changed, of those that start from `since` on."""
+    def touch(self, object_id: int, since: float = -inf) -> None:
+        """Note a change in an object's sightings: any, or those from `since` on in this video."""
         self._changed_objects[object_id] = min(since, self._changed_objects.get(object_id, since))
 
     def flush(self) -> None:
@@ -158,8 +177,12 @@ class Recorder:
 
     def _write_boxes(self) -> None:
         if self._boxes:
-            self.connection.execute(insert(boxes), self._boxes)
-            self.connection.execute(_by_id(sightings), list(self._extents.values()))
+            insert_boxes(self.connection, self._boxes)
+            ends = [
+                {"id": row_id, "label": label, "last_frame": box.frame, "last_time": box.time}
+                for row_id, (label, box) in self._extents.items()
+            ]
+            update_rows(self.connection, sightings, ends)
             self._boxes, self._extents = [], {}
 
     def _camera(self, camera: str | int | None) -> int:
@@ -171,7 +194,3 @@ class Recorder:
     def _named(self, table: Table, name: str) -> int:
         known = self.connection.scalar(select(table.c.id).where(table.c.name == name))
         return known or self.add(table, name=name)
-
-
-def _by_id(table: Table) -> Any:
-    return update(table).where(table.c.id == bindparam("row_id"))

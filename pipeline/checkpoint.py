@@ -115,7 +115,7 @@ class _Pickler(pickle.Pickler):
 class _Unpickler(pickle.Unpickler):
     def __init__(self, body: bytes, outside: tuple[object, ...]) -> None:
         super().__init__(io.BytesIO(body))
-        allowed = *_CLASSES, deque, OrderedDict, WeakKeyDictionary, _array, _scalar
+        allowed: list[Any] = [*_CLASSES, deque, OrderedDict, WeakKeyDictionary, _array, _scalar]
         self._allowed: dict[tuple[str, str], object] = {
             (each.__module__, each.__qualname__): each for each in allowed
         }

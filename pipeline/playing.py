@@ -3,6 +3,8 @@
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 
+from threadpoolctl import threadpool_limits
+
 from resight.configs import ResightError
 from resight.pipeline.detection import DetectionFile, Detectors
 from resight.pipeline.frame import Frame
@@ -28,7 +30,8 @@ def play_here(video: Source, detector: Detectors | DetectionFile, recording: Rec
 
 
 def pass_on(results: Results, recording: Recording, keeper: Keeper, on_frame: Listener) -> None:
-    with closing(results):
+    # After each small job, the spare threads of BLAS and FAISS spin on cores that others need.
+    with closing(results), threadpool_limits(1):
         for result in results:
             keeper.tend_alone(recording)
             try:

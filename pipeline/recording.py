@@ -1,5 +1,6 @@
 """One video on its way into the memory: the flow from detections to committed verdicts."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -56,7 +57,7 @@ class Recording:
         self.recorder = recorder
         self.frame, self.time = 0, 0.0  # of the last step
         self.finished = False
-        self.seam: Seam | None = None  # once another perceiver has taken over from the first
+        self._seam: Seam | None = None  # once another perceiver has taken over from the first
         self._recogniser = Recogniser(recorder, gallery)
         self._beaten = 0.0
         self._circumstances = Circumstances(zones)
@@ -66,27 +67,23 @@ class Recording:
         return self._recogniser.gallery
 
     def add(self, frame: Frame, detections: Sequence[Detections | None]) -> Result:
-        events = self.take(self.perceiver.observe(frame, detections))
+        events = self._take(self.perceiver.observe(frame, detections))
         return Result(self.frame, self.time, self._in_view(self.frame), events)
 
-    def take(self, step: Step) -> list[Event]:
-        """The writer's part of `add`. Returns the events of a commit, if it makes one."""
-        if self.seam:
-            step = self.seam.translate(step)
-        self.frame, self.time = step.frame, step.time
-        self._recogniser.apply(step)
-        scene, live = self._recogniser.scene, self._recogniser.live
-        self._circumstances.observe(step, scene, live, self.recorder)
-        if not self.recorder.has_news and step.time - self._beaten < BEAT:
-            return []
-        self._beaten = step.time
-        self._circumstances.write(step.time, self.recorder)
-        return self.recorder.beat(step.frame, step.time)
+    def absorb(self, steps: Sequence[Step], perceiver: Perceiver | None) -> Result:
+        """Take steps that were made elsewhere, and commit them with their `perceiver` if given.
 
-    def hand_over(self, lead_in: Sequence[Step]) -> None:
-        """Go on with another perceiver's steps. `lead_in` is what it made of the last frames."""
-        live = self._recogniser.live.items()
-        self.seam = Seam({track: (s.first.box, s.last.box) for track, s in live}, lead_in)
+        Steps of frames that are already in are another perceiver's lead-in: it takes over here.
+        """
+        if lead_in := [step for step in steps if step.frame <= self.frame]:
+            live = self._recogniser.live.items()
+            self._seam = Seam({track: (s.first.box, s.last.box) for track, s in live}, lead_in)
+        self.recorder.hold(math.inf)  # until then a checkpoint would lack its perceiver
+        for step in steps[len(lead_in) :]:
+            self._take(step)
+        self.perceiver = perceiver or self.perceiver
+        events = self.recorder.commit(self.frame, self.time) if perceiver else []
+        return Result(self.frame, self.time, [], events)
 
     def prepare(self) -> list[Event]:
         """Be fit for a commit that is made for several videos, and return what it announces."""
@@ -100,8 +97,8 @@ class Recording:
     def finish(self, step: Step | None = None) -> Result:
         """End the video, with the perceiver's last `step` if that was made elsewhere."""
         step = step or self.perceiver.finish()
-        if self.seam:
-            step = self.seam.translate(step)
+        if self._seam:
+            step = self._seam.translate(step)
         self._recogniser.apply(step)
         self._recogniser.finish()
         self._circumstances.finish(step, self._recogniser.scene, self.recorder)
@@ -111,12 +108,26 @@ class Recording:
         self.gallery.close(self.recorder.video_id)
         return Result(step.frame, step.time, [], events)
 
+    def _take(self, step: Step) -> list[Event]:
+        """The writer's work. Returns the events of a commit, if it makes one."""
+        if self._seam:
+            step = self._seam.translate(step)
+        self.frame, self.time = step.frame, step.time
+        self._recogniser.apply(step)
+        scene, live = self._recogniser.scene, self._recogniser.live
+        self._circumstances.observe(step, scene, live, self.recorder)
+        if not self.recorder.has_news and step.time - self._beaten < BEAT:
+            return []
+        self._beaten = step.time
+        self._circumstances.write(step.time, self.recorder)
+        return self.recorder.beat(step.frame, step.time)
+
     def _in_view(self, frame: int) -> list[InView]:
         live = self._recogniser.live.values()
         taken = {sighting.owner for sighting in live}
         things, carried = [], self.perceiver.carried()
-        if self.seam:
-            carried = {self.seam.number(track): box for track, box in carried.items()}
+        if self._seam:
+            carried = {self._seam.number(track): box for track, box in carried.items()}
         for track, sighting in self._recogniser.live.items():
             box, known = carried.get(track, sighting.last.box), sighting.owner
             # Until its own verdict, a track that picks up from another shows that one's id.

@@ -1,7 +1,5 @@
 """Where things are once the camera's own movement is taken out."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from resight.pipeline.boxes import Array
@@ -10,14 +8,13 @@ from resight.pipeline.updates import Box, Step
 MOST_ZOOM = 16.0  # in area; past it the summed movement says little, and a new shot starts
 
 
-class Place(NamedTuple):
-    box: Box
-    shot: tuple[int, int]  # the camera, and its cuts so far; places compare only within a shot
-    edges: Array  # of the box, in the pixels of the shot's first frame
+class Place:
+    __slots__ = ("box", "edges", "shot", "time")
 
-    @property
-    def time(self) -> float:
-        return self.box.time
+    def __init__(self, box: Box, shot: tuple[int, int], edges: Array) -> None:
+        self.box, self.time = box, box.time
+        self.shot = shot  # the camera, and its cuts so far; places compare only within a shot
+        self.edges = edges  # of the box, in the pixels of the shot's first frame
 
 
 class Scene:

@@ -1,7 +1,7 @@
 """`Archive`: many videos into one memory, in recording order."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from resight.configs import ResightError
 from resight.pipeline.archive import cluster
 from resight.pipeline.archive.finding import find_videos
-from resight.pipeline.archive.worker import Assignment
 from resight.pipeline.pipeline import Pipeline
 from resight.pipeline.playing import Listener, Player
 from resight.pipeline.sources import Source, open_source
@@ -114,7 +113,7 @@ class _Window:
         if job := next(self._jobs, None):
             relay = None
             with suppress(ResightError):  # it is met again in its turn
-                relay = self._relay(job, self._top_up)
+                relay = self._relay(job)
             self._open.append((job, relay))
         return job is not None
 
@@ -123,7 +122,7 @@ class _Window:
         if relay:
             relay.cancel()
 
-    def _relay(self, job: Job, top_up: Callable[[], None]) -> "Relay | None":
+    def _relay(self, job: Job) -> "Relay | None":
         """None for what only this process can read. A video begun before is planned in its turn."""
         from resight.pipeline.archive.relay import Relay
 
@@ -131,13 +130,9 @@ class _Window:
         if not (job.path.is_file() or job.path.is_dir()) or (detections and detections.is_fifo()):
             return None
         job.path = job.path.absolute()  # a worker has another working folder
-        lanes = pipeline.detector(detections).lanes()
-        work = Assignment(
-            pipeline.config.model_copy(update={"cameras": {}}), job.source, detections
-        )
-        relay = Relay(work, partial(pipeline.perceiver, lanes), pipeline.embedders)
-        job.player = partial(relay.play, top_up)
+        relay = Relay(pipeline, job.source, detections)
+        job.player = partial(relay.play, self._top_up)
         stored = pipeline.stored(job.source)
         if not stored or (job.redo and stored.finished):
-            relay.plan(pipeline.perceiver(lanes))
+            relay.plan()
         return relay

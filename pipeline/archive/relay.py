@@ -6,10 +6,12 @@ each a Ray task that takes the perceiver on from the one before.
 
 import logging
 import math
+import pickle
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -17,11 +19,11 @@ import ray
 from resight.configs import ResightError
 from resight.pipeline import checkpoint
 from resight.pipeline.archive.cluster import RETRIES
-from resight.pipeline.archive.packing import unpack
 from resight.pipeline.archive.worker import Assignment, Baton, Piece, perceive
-from resight.pipeline.perception import Embedders, Perceiver
+from resight.pipeline.pipeline import Pipeline
 from resight.pipeline.playing import Results, VideoError
 from resight.pipeline.recording import Recording, Result
+from resight.pipeline.sources import Source
 from resight.pipeline.updates import Step
 
 PIECE = 3000  # frames; the most that the writer holds, and that a dead worker takes with it
@@ -32,7 +34,7 @@ logger = logging.getLogger(__name__)
 
 _perceive = ray.remote(num_returns=2, max_retries=RETRIES, max_calls=0)(perceive)
 
-Task = list[Any]  # references to a piece, and to the baton after it
+Task = Any  # a list of references to a piece, and to the baton after it
 
 
 @dataclass(frozen=True)
@@ -42,28 +44,33 @@ class Stretch:
 
 
 class Relay:
-    def __init__(self, work: Assignment, fresh: Callable[[], Perceiver], embedders: Embedders):
+    def __init__(self, pipeline: Pipeline, video: Source, detections: Path | None) -> None:
         self.planned: deque[Stretch] = deque()
         self.submitted: deque[deque[Task]] = deque()
-        self._work = work
-        self._fresh = fresh
-        self._embedders = embedders
+        config = pipeline.config.model_copy(update={"videos": (), "cameras": {}})
+        self._work = Assignment(pickle.dumps(config), video, detections)
+        self._embedders = pipeline.embedders
+        self._stretch = config.ray.stretch and math.ceil(config.ray.stretch * video.fps)  # frames
+        self._fresh = checkpoint.dump(pipeline.perceiver(pipeline.detector(detections).lanes()))
         self._warned: set[str] = set()
 
-    def plan(self, perceiver: Perceiver, frame: int = 0, time: float = 0, cut: bool = True) -> None:
-        """Plan the video from after this frame on, in stretches if allowed and possible."""
+    def plan(self, recording: Recording | None = None, cut: bool = True) -> None:
+        """Plan all of the video, or what a recording lacks; in stretches if it may be `cut`."""
         self.cancel()
-        video, seconds = self._work.video, self._work.config.ray.stretch
-        length = max(1, round(seconds * video.fps)) if seconds and cut else math.inf
+        video, baton = self._work.video, Baton(self._fresh, 0, 0)
+        if recording:
+            baton = Baton(checkpoint.dump(recording.perceiver), recording.frame, recording.time)
+        stretch = self._stretch if cut else None
         expected = video.expected_frames or math.inf
-        times = video.scan() if expected - frame > min(length, PIECE) else None
-        last = max(len(times) if times else video.expected_frames or 0, frame + 1)
-        last = last if times else max(last, frame + PIECE)
-        batons, seams = [Baton(checkpoint.dump(perceiver), frame, time)], []
-        if times and isinstance(length, int):
-            lead_in, fresh = math.ceil(LEAD_IN * video.fps), checkpoint.dump(self._fresh())
-            seams = [n for n in range(length, last - lead_in, length) if n > max(frame, lead_in)]
-            batons += [Baton(fresh, n - lead_in, times[n - lead_in - 1]) for n in seams]
+        times = video.scan() if expected - baton.frame > min(stretch or PIECE, PIECE) else None
+        last = max(len(times or ()), video.expected_frames or 0, baton.frame + PIECE)
+
+        batons, seams = [baton], []
+        if times and stretch:
+            lead_in = math.ceil(LEAD_IN * video.fps)
+            every = range(stretch, len(times) - lead_in, stretch)
+            seams = [seam for seam in every if seam > max(baton.frame, lead_in)]
+            batons += [Baton(self._fresh, n - lead_in, times[n - lead_in - 1]) for n in seams]
         self.planned.extend(map(Stretch, batons, [*seams, last]))
 
     def submit(self, resources: dict[str, float]) -> None:
@@ -85,27 +92,21 @@ class Relay:
 
     def play(self, top_up: Callable[[], None], recording: Recording) -> Results:
         """Commits after each piece, where the baton completes the same checkpoint as any run's."""
-        if recording.frame:
-            self.plan(recording.perceiver, recording.frame, recording.time)
-        elif not (self.planned or self.submitted):
-            self.plan(recording.perceiver)
+        if recording.frame or not (self.planned or self.submitted):
+            self.plan(recording)
         while True:
             top_up()
             steps, baton = yield from self._next_piece(recording)
-            if not self._meets(steps, recording):
-                self.plan(recording.perceiver, recording.frame, recording.time, cut=False)
+            if not _meets(steps, recording):  # the rest is run as one stretch
+                self.plan(recording, cut=False)
                 continue
-            recording.recorder.hold(math.inf)
-            for step in self._after_lead_in(steps[:-1] if baton.ended else steps, recording):
-                recording.take(step)
             if baton.ended:
+                recording.absorb(steps[:-1], None)
                 yield recording.finish(steps[-1])
                 return
-            recording.perceiver = baton.perceiver(self._embedders)
-            events = recording.recorder.commit(recording.frame, recording.time)
-            yield Result(recording.frame, recording.time, [], events)
+            yield recording.absorb(steps, baton.perceiver(self._embedders))
             if not (self.planned or self.submitted):  # it is longer than its header says
-                self.plan(recording.perceiver, recording.frame, recording.time, cut=False)
+                self.plan(recording, cut=False)
 
     def _next_piece(
         self, recording: Recording
@@ -120,7 +121,7 @@ class Relay:
             if warning not in self._warned:
                 self._warned.add(warning)
                 logger.warning("%s", warning)
-        return unpack(piece.steps), baton
+        return piece.steps(), baton
 
     def _fetch(self, task: Task) -> tuple[Piece, Baton]:
         try:
@@ -134,16 +135,10 @@ class Relay:
             ) from error
         return piece, baton
 
-    def _meets(self, steps: list[Step], recording: Recording) -> bool:
-        """Damage can make two stretches count frames differently. The rest is then run as one."""
-        if steps and steps[0].frame > recording.frame and steps[0].time > recording.time:
-            return True
-        here = recording.frame, recording.time
-        return bool(steps) and (
-            not recording.frame or any((s.frame, s.time) == here for s in steps)
-        )
 
-    def _after_lead_in(self, steps: list[Step], recording: Recording) -> Iterator[Step]:
-        if lead_in := [step for step in steps if step.frame <= recording.frame]:
-            recording.hand_over(lead_in)
-        return iter(steps[len(lead_in) :])
+def _meets(steps: list[Step], recording: Recording) -> bool:
+    """Do the steps go on from the recording's last? Damage can make a stretch miscount frames."""
+    here = recording.frame, recording.time
+    if not recording.frame or (steps and steps[0].frame > here[0] and steps[0].time > here[1]):
+        return True
+    return here in ((step.frame, step.time) for step in steps)

@@ -1,22 +1,23 @@
 """What a worker does: perceive one piece of a video. It has no effect, so it can be retried."""
 
 import logging
+import pickle
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from logging.handlers import BufferingHandler
 from pathlib import Path
 
-from resight.configs import Config, ResightError
+from resight.configs import ResightError
 from resight.pipeline import checkpoint
-from resight.pipeline.archive.packing import pack
 from resight.pipeline.perception import Embedders, Perceiver
 from resight.pipeline.pipeline import Pipeline
 from resight.pipeline.playing import VideoError, frames_after
 from resight.pipeline.sources import Source
+from resight.pipeline.updates import Step
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,20 @@ class Baton:
         raise ResightError("a worker has another resight than this; install the same on all nodes")
 
 
-@dataclass(frozen=True)
 class Piece:
-    steps: bytes  # packed; if the video has ended, the last is the perceiver's finish
-    warnings: list[str] = field(default_factory=list)
+    """If the video has ended, the last step is the perceiver's finish."""
+
+    def __init__(self, steps: Sequence[Step] = (), warnings: Sequence[str] = ()) -> None:
+        self.packed = pickle.dumps(steps)  # Ray would give each tiny array a buffer of its own
+        self.warnings = warnings
+
+    def steps(self) -> list[Step]:
+        return list(pickle.loads(self.packed))
 
 
 @dataclass(frozen=True)
 class Assignment:
-    config: Config
+    config: bytes  # pickled, which makes it a key
     video: Source
     detections: Path | None
 
@@ -50,13 +56,13 @@ class Assignment:
 def perceive(work: Assignment, baton: Baton, until: int) -> tuple[Piece, Baton]:
     """Go on from the baton up to frame `until`, just as a run in one process would."""
     if baton.ended:
-        return Piece(pack([])), baton
+        return Piece(), baton
     for path in filter(None, (work.video.path, work.detections)):
         if not path.exists():
             raise VideoError(f"a worker cannot find {path}; mount it at that path on all nodes")
     with _warnings() as warnings:
-        pipeline = _pipeline(_Key(work.config))
-        perceiver, steps, ended = baton.perceiver(pipeline.embedders), [], False
+        pipeline = _pipeline(work.config)
+        perceiver, steps, ended = baton.perceiver(pipeline.embedders), list[Step](), False
         # One frame more, since the last that a detector gets is taken for the video's last.
         frames = islice(frames_after(work.video, baton.frame, baton.time), until - baton.frame + 1)
         with closing(pipeline.detector(work.detections).over(frames, perceiver.schedule)) as found:
@@ -69,21 +75,13 @@ def perceive(work: Assignment, baton: Baton, until: int) -> tuple[Piece, Baton]:
                 steps += [perceiver.finish()] if steps else []
     last = steps[-1] if steps else baton
     baton = Baton(checkpoint.dump(perceiver), last.frame, last.time, ended)
-    return Piece(pack(steps), warnings), baton
-
-
-@dataclass(frozen=True)
-class _Key:
-    config: Config
-
-    def __hash__(self) -> int:
-        return 0
+    return Piece(steps, warnings), baton
 
 
 @lru_cache(1)
-def _pipeline(key: _Key) -> Pipeline:
+def _pipeline(config: bytes) -> Pipeline:
     """Ray keeps its workers between tasks, and so they keep their models."""
-    return Pipeline(key.config)
+    return Pipeline(pickle.loads(config))
 
 
 @contextmanager

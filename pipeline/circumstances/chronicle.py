@@ -4,9 +4,10 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, Table, bindparam, delete, insert, update
+from sqlalchemy import Connection, Table, delete
 
 from resight.memory.schema import relations, states
+from resight.memory.statements import insert_row, update_rows
 from resight.pipeline.circumstances.anchors import Anchors, Pair
 from resight.pipeline.circumstances.moments import HINDSIGHT, Moment
 from resight.pipeline.circumstances.spells import Spell
@@ -90,19 +91,15 @@ def _write(rows: Iterable[Row], connection: Connection) -> None:
         if span is None:
             connection.execute(delete(row.table).where(row.table.c.id == row.id))
         elif row.written:
-            changes.setdefault(row.table, []).append({"row_id": row.id, **_columns(span)})
+            changes.setdefault(row.table, []).append({"id": row.id, **_columns(span)})
         else:
-            row.id = connection.execute(_INSERT[row.table], row.names() | _columns(span)).lastrowid
+            row.id = insert_row(connection, row.table, row.names() | _columns(span))
         row.written = span
     for table, values in changes.items():
-        connection.execute(_UPDATE[table], values)
+        update_rows(connection, table, values)
 
 
 def _columns(span: Span) -> dict[str, object]:
     first, last = span
     frames = {"first_frame": first.frame, "last_frame": last.frame}
     return {**frames, "first_time": first.time, "last_time": last.time}
-
-
-_INSERT = {table: insert(table) for table in (states, relations)}
-_UPDATE = {t: update(t).where(t.c.id == bindparam("row_id")) for t in (states, relations)}

@@ -32,7 +32,7 @@ class Announcer:
         if sighting.opens_visit(before):
             if before:
                 self._left(known, before)
-            absent = before and self._absence(known, before, sighting)
+            absent = self._absence(known, before, sighting)
             rival = verdict.others[0] if verdict.others else None
             self._announce(
                 known.verdict,
@@ -55,15 +55,17 @@ class Announcer:
         if self._visiting.pop(source.id, None) and source.successor:
             self._visiting[source.successor.id] = source.successor
 
-    def _absence(self, known: Known, before: Sighting, sighting: Sighting) -> float | None:
+    def _absence(self, known: Known, before: Sighting | None, sighting: Sighting) -> float | None:
         """Seconds since any camera saw it: 0 if another does now."""
         now = sighting.first.time
         running = (
             s for s in known.sightings if not s.elsewhere and s.video_id != sighting.video_id
         )
         gaps = [max(sighting.epoch + now - s.epoch - s.last.time, 0) for s in running]
-        own = self._recorder.seconds_since(before.video_id, before.last.time, now)
-        return min(gaps if own is None else [own, *gaps], default=None)
+        if before:
+            own = self._recorder.seconds_since(before.video_id, before.last.time, now)
+            gaps += [] if own is None else [own]
+        return min(gaps, default=None)
 
     def _left(self, known: Known, last: Sighting) -> None:
         if self._visiting.pop(known.id, None) and last.video_id == self._recorder.video_id:

@@ -9,10 +9,11 @@ from operator import itemgetter
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, select
 
 from resight.memory.index import VectorIndex
 from resight.memory.schema import boxes, objects, sightings, spaces, videos, views
+from resight.memory.statements import IDS
 from resight.memory.timeline import SPAN, AnyRow
 from resight.pipeline.identity.known import MOST_SIGHTINGS, Known, Sighting
 from resight.pipeline.identity.looks import Looks
@@ -23,7 +24,6 @@ NEAREST = 12  # objects asked of the index
 LATELY = 24  # objects most recently in view, which are candidates whatever their looks
 HELD = 512  # objects kept at hand
 
-_listed = select(func.json_each(bindparam("ids")).table_valued("value"))
 _any = sightings.alias()
 _latest = (
     select(_any.c.id)
@@ -49,10 +49,10 @@ _STORED = (
     .join(boxes, _at_end)
     .outerjoin(views)
     .outerjoin(spaces, spaces.c.id == views.c.space_id)
-    .where(objects.c.id.in_(_listed))
+    .where(objects.c.id.in_(IDS))
     .order_by(sightings.c.id, views.c.id)
 )
-_STARTS = select(*sightings.c["id", "first_frame", "first_time"]).where(sightings.c.id.in_(_listed))
+_STARTS = select(*sightings.c["id", "first_frame", "first_time"]).where(sightings.c.id.in_(IDS))
 
 
 class Gallery:
@@ -96,7 +96,7 @@ class Gallery:
                     known.release(sighting)
                 elif row.first_frame > (first := sighting.first).box.frame:
                     box = replace(first.box, frame=row.first_frame, time=row.first_time)
-                    sighting.first = first._replace(box=box)
+                    sighting.first = Place(box, first.shot, first.edges)
             if not known.sightings:
                 self.drop(known)
 

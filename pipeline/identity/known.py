@@ -15,7 +15,7 @@ CLEARLY = 0.8  # quality of a view, which a second box on one thing does not rea
 MOST_SIGHTINGS = 64  # of one object, the latest; older ones stay in the memory alone
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Sighting:
     video_id: int
     label: str
@@ -88,6 +88,7 @@ class Known:
     whole: bool = True  # none of its sightings has been let go
     successor: Known | None = None  # once merged
     _looks: dict[str, Looks | None] = field(default_factory=dict)
+    _certain: list[Sighting] | None = None
 
     @property
     def verdict(self) -> str:
@@ -97,6 +98,13 @@ class Known:
     @property
     def weight(self) -> float:
         return sum(sighting.looks.weight for sighting in self.sightings if sighting.looks)
+
+    @property
+    def certain(self) -> list[Sighting]:
+        """Latest first."""
+        if self._certain is None:
+            self._certain = [sighting for sighting in reversed(self.sightings) if sighting.certain]
+        return self._certain
 
     def looks(self, space: str, without: Collection[Sighting] = ()) -> Looks | None:
         if any(sighting.owner is self for sighting in without):
@@ -126,12 +134,14 @@ class Known:
 
     def beside(self, sighting: Sighting) -> list[Sighting]:
         """Its sightings that were in view together with that one."""
-        return [own for own in self.sightings if own is not sighting and own.overlaps(sighting)]
+        start = sighting.first.time
+        late = (own for own in self.sightings if own.live or own.last.time >= start)
+        return [own for own in late if own is not sighting and own.overlaps(sighting)]
 
     def seen_with(self, other: Known) -> bool:
         """Were the two ever clearly in view together, which proves them different?"""
-        theirs = [sighting for sighting in reversed(other.sightings) if sighting.certain]
-        return any(a.overlaps(b) for a in reversed(self.sightings) if a.certain for b in theirs)
+        theirs = other.certain
+        return any(a.overlaps(b) for a in self.certain for b in theirs)
 
     def take(self, sightings: Iterable[Sighting]) -> None:
         for sighting in sightings:
@@ -144,10 +154,16 @@ class Known:
         self.sightings.remove(sighting)
         self.changed()
 
+    def doubt(self) -> None:
+        """The grounds of one of its sightings have changed."""
+        self._certain = None
+
     def changed(self) -> None:
         self._looks.clear()
-        returned = any(after.opens_visit(before) for before, after in pairwise(self.sightings))
-        self.returned = returned or (self.returned and not self.whole)
+        self.doubt()
+        self.returned = (self.returned and not self.whole) or any(
+            after.opens_visit(before) for before, after in pairwise(self.sightings)
+        )
         if len(self.sightings) > MOST_SIGHTINGS:
             # A camera's latest stays however busy the others are, as it may still be in view.
             latest = {own.video_id: own for own in self.sightings if not own.elsewhere}.values()

@@ -1,5 +1,6 @@
 """Carrying out verdicts, alike in the gallery and in the memory."""
 
+from math import inf
 from typing import Any
 
 from resight.memory.objects import merge_objects
@@ -26,20 +27,7 @@ class Ledger:
         if not sighting.id:
             sighting.unwritten.append(part)
         elif isinstance(part, Box):
-            left, top, right, bottom = part.edges.tolist()
-            recorder.add_box(
-                sighting.id,
-                sighting.label,
-                frame=part.frame,
-                time=part.time,
-                left=left,
-                top=top,
-                right=right,
-                bottom=bottom,
-                score=part.score,
-                carried=part.carried,
-                keypoints=part.keypoints,
-            )
+            recorder.add_box(sighting.id, sighting.label, part)
         else:
             recorder.add(
                 views,
@@ -80,6 +68,7 @@ class Ledger:
         known = verdict.match.known if verdict.match else self._create(sighting, verdict)
         sighting.hold = verdict.match.claim if verdict.match else THRESHOLD
         sighting.reason = verdict.match.reason if verdict.match else None
+        known.doubt()
         self._recorder.touch(known.id, sighting.first.time)
         if known is was:
             self._recorder.change(sightings, sighting.id, **_evidence(verdict))
@@ -114,7 +103,7 @@ class Ledger:
     def _merge(self, source: Known, target: Known) -> None:
         merge_objects(self._recorder.connection, source.id, target.id)
         here = source.whole and all(s.video_id == self._recorder.video_id for s in source.sightings)
-        self._recorder.touch(target.id, source.sightings[0].first.time if here else 0)
+        self._recorder.touch(target.id, source.sightings[0].first.time if here else -inf)
         target.take(source.sightings)
         source.successor = target
         self._gallery.drop(source)

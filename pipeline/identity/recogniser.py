@@ -13,7 +13,7 @@ from resight.pipeline.identity.judge import Judge, is_due
 from resight.pipeline.identity.known import Sighting
 from resight.pipeline.identity.ledger import Ledger
 from resight.pipeline.identity.looks import Looks
-from resight.pipeline.scene import Scene
+from resight.pipeline.scene import Place, Scene
 from resight.pipeline.updates import (
     Box,
     Step,
@@ -142,5 +142,7 @@ class Recogniser:
             return
         for frame, time in sighting.lead_in:
             if start.time < time < end.time:
-                before.last = start._replace(box=start.box.carried_to(end.box, frame, time))
+                before.last = Place(
+                    start.box.carried_to(end.box, frame, time), start.shot, start.edges
+                )
                 self._ledger.write(before, before.last.box)

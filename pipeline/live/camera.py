@@ -77,7 +77,7 @@ class Camera:
             try:
                 with av.logging.Capture():  # FFmpeg's own messages can quote the address
                     self._receive(stop, on_news)
-            except (av.FFmpegError, OSError, ResightError) as error:
+            except Exception as error:  # a traceback would end the thread, and could quote it too
                 problem = _explain(error)
                 if not self._display and self._hopeless(error):
                     self.error = problem
@@ -139,4 +139,5 @@ def _explain(error: Exception) -> str:
         return "access was refused; check the user and the password"
     if isinstance(error, av.ExitError | TimeoutError):
         return "the stream is silent"
-    return f"cannot read it ({getattr(error, 'strerror', None)}); check that it is on and in reach"
+    cause = getattr(error, "strerror", None) or type(error).__name__
+    return f"cannot read it ({cause}); check that it is on and in reach"

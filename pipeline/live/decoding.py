@@ -18,7 +18,7 @@ SEGMENT_PACE = 1.2  # times real time, at which an HLS segment is played out
 
 def video_of(container: InputContainer) -> av.VideoStream:
     playlist = container.format.name in ("hls", "rtsp")
-    if container.duration if playlist else container.size > 0:
+    if container.duration if playlist else (container.size or 0) > 0:
         raise ResightError("it is a recording, not a live stream; download it, and run the file")
     stream = containers.footage_in(container)
     if stream is None:
@@ -33,7 +33,7 @@ def pictures(container: InputContainer, stream: av.VideoStream) -> Iterator[av.V
     """Each frame as it comes, or None for one that there was no time to decode."""
     interval = 1 / containers.nominal_rate(stream)
     pause = interval / SEGMENT_PACE if container.format.name == "hls" else 0
-    behind, skipping, shown = 0.0, True, monotonic()
+    behind, skipping, shown = 0.0, False, monotonic()
     for packet in container.demux():  # sound too, or it could hide that the pictures have stopped
         began = monotonic()
         if packet.stream is stream and packet.size:

@@ -1,0 +1,163 @@
+"""Archives on a real Ray cluster of two nodes, with the true boxes as detections."""
+
+import os
+import signal
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+from clusters import two_nodes
+
+from resight.app import cli
+from resight.configs import load_config
+from resight.evaluation.clips import read_truth
+from resight.evaluation.matching import Matching
+from resight.evaluation.stored import clip_of_memory
+from resight.evaluation.tracking import Scores, track_eval
+from resight.memory import Memory
+from resight.memory.database import reader
+from resight.pipeline import Archive, Pipeline, VideoError
+
+ray = pytest.importorskip("ray")
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs several nodes and kill -9")
+
+
+class Crash(Exception):
+    pass
+
+
+@pytest.fixture(scope="module")
+def cluster(weights):
+    with two_nodes() as cluster:
+        ray.init(cluster.address, log_to_driver=False)
+        yield cluster
+        ray.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def short_pieces(monkeypatch):
+    monkeypatch.setattr("resight.pipeline.archive.relay.PIECE", 30)
+
+
+@pytest.fixture(scope="module")
+def boxes(data):
+    folders = (data / "people" / name for name in ("TUD-Campus", "KITTI-17"))
+    return {folder / "video.mp4": folder / "gt.txt" for folder in folders}
+
+
+def run(db, boxes, *settings, videos=None, on_frame=lambda _: None):
+    """Returns the events as they were heard."""
+    pipeline, heard = Pipeline(load_config("default", ["classes=person", *settings]), db), []
+
+    def listen(result):
+        heard.extend(result.events)
+        on_frame(result)
+
+    with suppress(Crash):
+        for job in Archive(pipeline, videos or boxes, detections=boxes):
+            job.run(listen)
+    return heard
+
+
+def rows(db):
+    with closing(sqlite3.connect(db)) as connection:
+        return sorted(connection.iterdump())
+
+
+@pytest.fixture(scope="module")
+def alone(boxes, weights, tmp_path_factory):
+    db = tmp_path_factory.mktemp("alone") / "m.db"
+    return run(db, boxes), rows(db)
+
+
+def test_by_video_it_equals_one_process(cluster, boxes, alone, tmp_path):
+    assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"] * 2
+    heard = run(db := tmp_path / "m.db", boxes, "ray.address=auto", videos=[*boxes, *boxes])
+    assert (heard, rows(db)) == alone
+    assert run(db, boxes, "ray.address=auto") == []
+    assert rows(db) == alone[1]
+
+
+def test_runs_are_resumed_with_or_without_the_cluster(cluster, boxes, alone, tmp_path, monkeypatch):
+    monkeypatch.setattr("resight.memory.recorder.COMMIT_EVERY", 0)
+    monkeypatch.setattr("resight.memory.recorder.CHECKPOINT_SHARE", float("inf"))
+    db, heard = tmp_path / "m.db", []
+    for address, last in ("auto", 30), ("null", 50), ("auto", 1000):
+
+        def crash(result, last=last):
+            if result.frame >= last:
+                raise Crash
+
+        heard += run(db, boxes, f"ray.address={address}", on_frame=crash)
+    assert (heard, rows(db)) == alone
+
+
+def test_by_stretch_tracks_join_across_seams(cluster, boxes, tmp_path):
+    walk = dict([list(boxes.items())[1]])  # 14.5 s, so one seam
+    [truth] = map(read_truth, walk.values())
+    scores, crossing = [], []
+    for name, settings in ("one", []), ("two", ["ray={address: auto, stretch: 10s}"]):
+        run(db := tmp_path / name, walk, *settings)
+        assert Memory(db).check() == []
+        with reader(db).connect() as connection:
+            clip = clip_of_memory(connection, None, truth, 0.5)
+        scores.append(Scores.of([track_eval(Matching(clip))]).IDF1)
+        across = "SELECT first_frame FROM sightings WHERE first_frame <= 100 AND last_frame > 100"
+        crossing.append(sorted(Memory(db).sql(across)[1]))
+    assert crossing[0] == crossing[1] and len(crossing[0]) >= 3
+    assert scores[1] == pytest.approx(scores[0], abs=0.01)
+
+
+def test_a_damaged_video_by_stretch_keeps_its_frames(cluster, data, tmp_path, monkeypatch, caplog):
+    """The scan counts packets, of which some give no frame."""
+    monkeypatch.setattr("resight.pipeline.archive.relay.LEAD_IN", 0.2)
+    (box := tmp_path / "box.txt").write_text("".join(f"{n},-1,9,9,60,60,1\n" for n in range(1, 99)))
+    stored = []
+    for name in "damaged_header.mp4", "start_offset.ts":
+        for address in None, "auto":
+            config = load_config("default", ["embedder=stripes"])
+            spread = config.ray.model_copy(update={"address": address, "stretch": 1})
+            db = tmp_path / f"{name}{address}"
+            video = data / "odd-videos" / name
+            pipeline = Pipeline(config.model_copy(update={"ray": spread}), db)
+            for job in Archive(pipeline, [video], detections={video: box}):
+                job.run()
+            stored.append((Memory(db).video(), list(Memory(db).sql("SELECT * FROM boxes")[1])))
+        assert stored[-1] == stored[-2]
+    assert caplog.text.count("damaged data") == 2
+
+
+def test_a_file_that_workers_cannot_see_is_named(cluster, boxes, tmp_path):
+    video, detections = next(iter(boxes.items()))
+    (link := tmp_path / "local.mp4").symlink_to(video)
+    pipeline = Pipeline(load_config("default", ["ray.address=auto"]), tmp_path / "m.db")
+    for job in Archive(pipeline, [link], detections={link: detections}):
+        link.unlink()
+        with pytest.raises(VideoError, match=r"cannot find .*local\.mp4; mount it"):
+            job.run()
+
+
+def test_the_command_line(cluster, boxes, tmp_path, capsys):
+    video, detections = next(iter(boxes.items()))
+    line = f"run {video.parent} --detections {detections} --set classes=person --db {tmp_path}/m.db"
+    assert cli.main([*line.split(), "--ray", cluster.address]) == 0
+    assert "video 1, 71 frames" in capsys.readouterr().out
+
+
+def test_a_killed_worker_loses_and_duplicates_nothing(cluster, boxes, alone, tmp_path):
+    raylets = {node.all_processes["raylet"][0].process.pid for node in cluster.list_all_nodes()}
+    killed = []
+
+    def kill_a_busy_worker(result):
+        for raylet in raylets if result.frame and not killed else ():
+            for pid in Path(f"/proc/{raylet}/task/{raylet}/children").read_text().split():
+                with suppress(OSError):
+                    if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(b"ray::perceive"):
+                        os.kill(int(pid), signal.SIGKILL)
+                        killed.append(pid)
+                        return
+
+    heard = run(db := tmp_path / "m.db", boxes, "ray.address=auto", on_frame=kill_a_busy_worker)
+    assert killed
+    assert (heard, rows(db)) == alone
