@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,36 +18,15 @@ from resight.memory.times import format_seconds
 
 if TYPE_CHECKING:
     from resight.pipeline import Archive, Pipeline, Result, Summary
+    from resight.pipeline.archive import Job
     from resight.pipeline.sources import Source
 
 
 def run_batch(pipeline: Pipeline, archive: Archive, log: EventLog, render: Path | None) -> bool:
     """Return whether all went well. One bad file does not hold up the rest."""
-    from resight.pipeline import VideoError
-
-    failed = False
-    for job in archive:
-        try:
-            source = job.source
-        except ResightError as error:
-            note(f"resight: {error}")
-            failed = True
-            continue
-        started = time.perf_counter()
-        try:
-            summary = _showing_progress(job.run, source, log)
-        except VideoError as error:
-            note(f"resight: {error}. {_standing(pipeline, source)}")
-            failed = True
-            continue
-        except KeyboardInterrupt:
-            advice = " The same command goes on from there." if source.repeatable else ""
-            note(f"resight: stopped in {source.name}. {_standing(pipeline, source)}{advice}")
-            raise
-        log.report(_describe(source.name, summary, time.perf_counter() - started))
-        if render:
-            render_showing_progress(source, render, pipeline.db)
-    return not failed
+    with closing(iter(archive)) as jobs:
+        failures = sum(not _run_job(pipeline, job, log, render) for job in jobs)
+    return not failures
 
 
 def run_showing_progress(
@@ -68,6 +48,30 @@ def found(summary: Summary) -> str:
         f"{counted(summary.video.objects, 'object')}: "
         f"{summary.new} new, {summary.seen_before} seen before, {summary.unsure} unsure"
     )
+
+
+def _run_job(pipeline: Pipeline, job: Job, log: EventLog, render: Path | None) -> bool:
+    from resight.pipeline import VideoError
+
+    try:
+        source = job.source
+    except ResightError as error:
+        note(f"resight: {error}")
+        return False
+    started = time.perf_counter()
+    try:
+        summary = _showing_progress(job.run, source, log)
+    except VideoError as error:
+        note(f"resight: {error}. {_standing(pipeline, source)}")
+        return False
+    except KeyboardInterrupt:
+        advice = " The same command goes on from there." if source.repeatable else ""
+        note(f"resight: stopped in {source.name}. {_standing(pipeline, source)}{advice}")
+        raise
+    log.report(_describe(source.name, summary, time.perf_counter() - started))
+    if render:
+        render_showing_progress(source, render, pipeline.db)
+    return True
 
 
 def _showing_progress(run: Callable[..., Summary], source: Source, log: EventLog) -> Summary:

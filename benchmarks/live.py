@@ -29,6 +29,7 @@ from resight.pipeline.encoding import write_video
 from resight.pipeline.frame import Frame
 
 FPS = 25
+PROMISE = 3.0  # seconds
 FIRST, EVERY, STAY = 4.0, 3.72, 3.2  # seconds; the two take turns
 THINGS = (photos.coffee()[:, 70:490], photos.chelsea())
 
@@ -86,8 +87,11 @@ def measure(pipeline: Pipeline, video: Path, cameras: int, seconds: float, known
         if event.type in VERDICTS and event.camera and event.clock:
             arrival, began = event.clock.timestamp(), servers[event.camera].began
             if known:
-                arrival -= (arrival - began - FIRST) % EVERY
+                turn = (arrival - began - FIRST + (EVERY - STAY) / 2) // EVERY
+                arrival = began + FIRST + turn * EVERY
             delays.append(time.time() - arrival)
+            if delays[-1] > PROMISE:
+                print(f"late: {event.type} {event.label} at {event.time} s, {delays[-1]:.2f} s")
 
     threading.Timer(seconds, live.stop).start()
     live.run(on_event)
@@ -97,10 +101,7 @@ def measure(pipeline: Pipeline, video: Path, cameras: int, seconds: float, known
             f"{camera.name}: {camera.dropped} of {camera.frames} dropped, {rate:.1f} run a second"
         )
     median, most = np.percentile(delays, [50, 100])
-    late = sum(delay > 3 for delay in delays)
-    print(
-        f"{len(delays)} verdicts after {median:.2f} s (median), {most:.2f} s at most; {late} over 3"
-    )
+    print(f"{len(delays)} verdicts after {median:.2f} s (median), {most:.2f} s at most")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 
-import numpy as np
 from sqlalchemy import ColumnElement, Connection, and_, case, delete, func, or_, select, update
 
 from resight.memory.forgetting import forget_sightings
@@ -22,8 +21,8 @@ from resight.memory.schema import (
 from resight.memory.timeline import VIDEO_ORDER
 
 ALWAYS_KEPT = 60.0  # seconds of a running video, which its run may still revise
-HEADROOM = 0.1  # share of the size that is cleared once it is reached
-SLICES = 50  # of all the footage, which go one at a time until there is room
+FIRST_STEP = 60.0  # seconds of footage that go at once to make room
+LONGEST_STEP = 0.02  # share of all the footage, likewise
 
 Cutoff = ColumnElement[float]  # a time in each row of `videos`
 
@@ -47,9 +46,9 @@ def before_time(video_id: int, time: float) -> Cutoff:
 
 
 def shrink(connection: Connection, size: int, spared: Collection[int]) -> None:
-    """Expire the oldest footage until the memory is well within `size` bytes, or none is left."""
+    """Expire the oldest footage until the memory is within `size` bytes, or none is left."""
     for instant in _oldest_first(connection):
-        if used_bytes(connection) <= (1 - HEADROOM) * size:
+        if used_bytes(connection) <= size:
             return
         expire(connection, instant.in_each_video(), spared)
 
@@ -78,15 +77,18 @@ def expire(connection: Connection, cutoff: Cutoff, spared: Collection[int]) -> N
 
 
 def _oldest_first(connection: Connection) -> Iterator[Instant]:
-    held = connection.execute(
-        select(videos, func.min(sightings.c.first_time).label("since"))
-        .join(sightings)
-        .group_by(videos.c.id)
-        .order_by(*VIDEO_ORDER)
-    ).all()
-    step = max(sum(video.duration - video.since for video in held) / SLICES, 1)
+    """Small steps at first, since a run waits for each. They grow if much has to go."""
+    first = select(func.min(sightings.c.first_time)).where(sightings.c.video_id == videos.c.id)
+    since = first.scalar_subquery().label("since")
+    columns = videos.c["id", "start", "position", "duration"]
+    query = select(*columns, since).where(since.is_not(None)).order_by(*VIDEO_ORDER)
+    held = connection.execute(query).all()
+    longest = max(LONGEST_STEP * sum(video.duration - video.since for video in held), 1)
+    step = min(FIRST_STEP, longest)
     for video in held:
-        for time in np.arange(video.since + step, video.duration + 2 * step, step).tolist():
+        time = video.since
+        while time <= video.duration:
+            time, step = time + step, min(2 * step, longest)
             yield Instant(video.position + (0 if video.start is None else time), video.id, time)
 
 

@@ -11,7 +11,8 @@ from resight.memory.schema import videos
 from resight.pipeline.recording import Recording
 
 ROUND_EVERY = 5.0  # seconds of video between looks at the memory's size
-OVERDUE = 0.02  # share of the age by which footage may outstay it, so that it goes in batches
+OVERDUE = 0.02  # share of the age by which footage may outstay it
+MOST_OVERDUE = 60.0  # seconds; more would make a batch so large that the run had to wait for it
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ class Keeper:
         first, *_ = recordings
         connection = first.recorder.connection
         spared = {sighting for each in recordings for sighting in each.in_hand()}
-        if self._age and now - self._aged >= OVERDUE * self._age:
+        if self._age and now - self._aged >= min(OVERDUE * self._age, MOST_OVERDUE):
             self._aged = now
             retention.expire(connection, _older_than(self._age, first), spared)
             first.gallery.forget_expired()

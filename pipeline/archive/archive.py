@@ -1,7 +1,7 @@
 """`Archive`: many videos into one memory, in recording order."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -22,7 +22,7 @@ AHEAD = 2  # stretches in work or waiting for the writer, for each worker
 
 
 class Job:
-    """One video of an archive. Run it before asking for the next, or it is left out."""
+    """One video of an archive. Only until the next is asked for does it have the cluster."""
 
     def __init__(self, pipeline: Pipeline, path: Path, detections: Path | None, redo: bool) -> None:
         self.path = path
@@ -71,7 +71,7 @@ class Archive:
         self._pipeline = pipeline
         self._redo = redo
 
-    def __iter__(self) -> Iterator[Job]:
+    def __iter__(self) -> Generator[Job, None, None]:
         pipeline, given = self._pipeline, self.detections
         jobs = (Job(pipeline, path, given.get(path), self._redo) for path in self.paths)
         if address := pipeline.config.ray.address:
@@ -118,7 +118,8 @@ class _Window:
         return job is not None
 
     def _close_first(self) -> None:
-        _, relay = self._open.popleft()
+        job, relay = self._open.popleft()
+        job.player = None
         if relay:
             relay.cancel()
 

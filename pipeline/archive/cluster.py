@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
@@ -13,6 +14,7 @@ from resight.configs.schema import Device
 
 LOCAL = "local"
 CORES = 4  # for a worker, at most; a network gains little from more
+KNOCK = 10.0  # seconds that a cluster's head has to answer
 RETRIES = 5  # of a piece whose worker has died
 
 
@@ -31,10 +33,11 @@ def connected(address: str) -> Iterator[None]:
             stack.enter_context(keeping_to_itself())
         stack.callback(ray.shutdown)
         try:
+            _knock(address)
             ray.init(
                 address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR
             )
-        except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        except (OSError, OverflowError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             cause = str(error).strip().partition("\n")[0].rstrip(".")
             raise ResightError(
                 f"cannot use the Ray cluster at {address} ({cause}); check it, or give `{LOCAL}`"
@@ -62,6 +65,13 @@ def keeping_to_itself() -> Iterator[None]:
         patch.object(node.Node, "start_api_server"),
     ):
         yield
+
+
+def _knock(address: str) -> None:
+    """Ray itself would try a wrong address for minutes."""
+    host, _, port = address.rpartition("://")[2].rpartition(":")
+    if host:
+        socket.create_connection((host.strip("[]"), int(port)), KNOCK).close()
 
 
 def worker_shape(device: Device) -> tuple[dict[str, float], int]:

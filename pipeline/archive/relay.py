@@ -84,7 +84,7 @@ class Relay:
         self.submitted.append(tasks)
 
     def cancel(self) -> None:
-        for tasks in self.submitted:
+        for tasks in self.submitted if ray.is_initialized() else ():  # or Ray would start anew
             for piece, _ in reversed(tasks):
                 ray.cancel(piece)
         self.planned.clear()

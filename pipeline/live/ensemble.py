@@ -35,7 +35,8 @@ class Ensemble:
         self._camera_ids: dict[Hashable, int] = {}
         self._committed = monotonic()
         # Nothing more can come of a stream whose run was killed.
-        connection.execute(update(videos).where(videos.c.fingerprint.is_(None)), {"finished": True})
+        cut_off = videos.c.fingerprint.is_(None), ~videos.c.finished
+        connection.execute(update(videos).where(*cut_off), {"finished": True})
 
     def begin(
         self,

@@ -23,7 +23,7 @@ class DecordVideo(Video):
     """PyAV reads the header and the timestamps, and decord the pixels."""
 
     def __init__(self, path: Path, config: SourceConfig) -> None:
-        self._decord = _import_decord()
+        _import_decord()
         super().__init__(path, config)
         if not self.repeatable:
             raise self._refusal("it is a pipe")
@@ -33,10 +33,11 @@ class DecordVideo(Video):
         self.expected_frames = len(self._times)
 
     def frames(self, first: int = 1, time: float | None = None) -> Iterator[Frame]:
+        decord = _import_decord()
         batch_size = max(1, BATCH_BYTES // (self.width * self.height * 3))
         indices = range(first - 1, len(self._times))
         try:
-            reader = self._decord.VideoReader(
+            reader = decord.VideoReader(
                 str(self.path.absolute()), width=self.width, height=self.height, num_threads=1
             )
             if len(reader) != len(self._times):
@@ -47,7 +48,7 @@ class DecordVideo(Video):
                 reader.seek(0)  # or it would go on decoding ahead, without bound
                 for index, image in zip(batch, images, strict=True):
                     yield Frame(index + 1, self._times[index], image.copy())
-        except (self._decord.DECORDError, RuntimeError) as error:
+        except (decord.DECORDError, RuntimeError) as error:
             raise self._refusal("it fails on damaged or unusual data") from error
 
     def scan(self) -> list[float]:

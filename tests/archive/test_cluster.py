@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from clusters import two_nodes
+from streaming import HOST, free_port
 
 from resight.app import cli
 from resight.configs import load_config
@@ -136,6 +137,13 @@ def test_a_file_that_workers_cannot_see_is_named(cluster, boxes, tmp_path):
         link.unlink()
         with pytest.raises(VideoError, match=r"cannot find .*local\.mp4; mount it"):
             job.run()
+
+
+def test_a_wrong_address_is_one_line(boxes, monkeypatch, capsys):
+    monkeypatch.setattr(ray, "is_initialized", lambda: False)
+    monkeypatch.setattr(ray, "shutdown", lambda: None)
+    assert cli.main(["run", str(next(iter(boxes))), "--ray", f"{HOST}:{free_port()}"]) == 2
+    assert "cannot use the Ray cluster at" in capsys.readouterr().err
 
 
 def test_the_command_line(cluster, boxes, tmp_path, capsys):

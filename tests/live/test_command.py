@@ -8,10 +8,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from streaming import HOST, PASSWORD, TOKEN, Http, free_port, play
+from streaming import FFMPEG, HOST, PASSWORD, TOKEN, Http, free_port, play
 
 from resight.app import cli
+from resight.configs.schema import SourceConfig
 from resight.memory import Memory
+from resight.pipeline.sources import open_source, pipes
 
 RESIGHT = [sys.executable, "-c", "import sys, resight.app.cli as cli; sys.exit(cli.main())"]
 
@@ -83,10 +85,15 @@ def test_ctrl_c_ends_a_pipe_that_has_gone_silent(launch, clips):
     assert [(video.name, video.finished) for video in Memory().videos()] == [("stdin", True)]
 
 
+def test_a_piped_recording_loses_nothing_by_being_looked_at(clips):
+    os.mkfifo(pipe := Path("pipe"))
+    with subprocess.Popen([*FFMPEG, "-y", "-i", clips["cup"], "-c", "copy", "-f", "mpegts", pipe]):
+        assert not pipes.comes_in_real_time(pipe)
+    assert len(list(open_source(pipe, SourceConfig()).frames())) == 20
+
+
 @pytest.mark.parametrize(("speed", "live"), [(1, True), (4, False), (0.3, False)])
 def test_a_pipe_is_live_if_it_comes_in_real_time(speed, live, monkeypatch):
-    from resight.pipeline.sources import pipes
-
     clock = [100.0]
 
     def stamps(_):
@@ -110,13 +117,15 @@ def test_a_pipe_is_live_if_it_comes_in_real_time(speed, live, monkeypatch):
         ("--set cameras.door.uri={url}", "the keys url and zones"),
         ("--set cameras={url}", "cameras cannot be"),
         ("--set videos={url}", "under `cameras`"),
+        ("door=rtps:/me:{password}@nowhere", "cannot read"),
+        ("me:{password}@nowhere/a", "cannot read"),
         ("-c {url}", "no preset or file"),
         ("{url} --set retention.age=30", "such as 90s"),
     ],
 )
 def test_mistakes_get_one_line_without_the_password(line, advice, capsys):
     url = f"rtsp://me:{PASSWORD}@{HOST}:{free_port()}/a?token={TOKEN}"
-    assert cli.main(["run", *line.format(url=url).split()]) == 2
+    assert cli.main(["run", *line.format(url=url, password=PASSWORD).split()]) == 2
     said = capsys.readouterr().err
     assert advice in said and said.count("\n") == 1
     assert PASSWORD not in said and TOKEN[:4] not in said

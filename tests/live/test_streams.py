@@ -3,7 +3,10 @@
 import logging
 import os
 import subprocess
+import threading
 import time
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
 import av
@@ -105,6 +108,25 @@ def test_waits_between_tries_double_and_others_go_on(clips, watching, monkeypatc
     assert all(wait >= 0.1 * 2**n for n, wait in enumerate(waits))
     assert caplog.text.count("down: ") == caplog.text.count("locked: access was refused") == 1
     assert [bool(camera.error) for camera in live.cameras] == [False, True, False]
+
+
+def test_hls_is_played_out_evenly(clips, watching, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    files = partial(SimpleHTTPRequestHandler, directory=site)
+    segments = "-c", "copy", "-f", "hls", "-hls_time", "1", site / "live.m3u8"
+    times = []
+    with ThreadingHTTPServer((HOST, 0), files) as server, play(clips["cup"], *segments) as ffmpeg:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://{HOST}:{server.server_port}/live.m3u8"
+        try:
+            with watching(
+                [url], lambda _, result: times.append((result.frame, result.time))
+            ) as live:
+                wait_for(lambda: arrivals(live))
+        finally:
+            ffmpeg.kill()
+            server.shutdown()
+    assert all(b[1] - a[1] > 0.05 * (b[0] - a[0] - 1) for a, b in pairwise(times))
 
 
 def test_a_recording_on_a_server_is_refused(clips, pipeline):
