@@ -25,6 +25,7 @@ MODELS = {
     for model in (
         Model("facebook/detr-resnet-50", "DETR detector", "Apache-2.0"),
         Model("SenseTime/deformable-detr", "Deformable DETR detector", "Apache-2.0"),
+        Model("timm/resnet18.a1_in1k", "ResNet-18 backbone, to train a student on", "Apache-2.0"),
         Model(
             "palm_detection_full.tflite",
             "BlazePalm hand detector",

@@ -22,27 +22,34 @@ def load_detector(config: DetectorConfig, runtime: RuntimeConfig) -> Detector:
     """Load the detector whose weights `config` names, downloading them if need be."""
     if palms := blazepalm.find_weights(config.weights):
         return blazepalm.PalmDetector(palms, config, runtime)
-    path = _find(config.weights)
-    if not path.is_dir():
-        raise ResightError(
-            f"{path} is one file: set detector.weights to the folder that holds "
-            f"{weights.CONFIG} and {weights.TENSORS}"
-        )
-    file = next(path / name for name in TENSOR_FILES if (path / name).is_file())
-    settings = weights.read_config(path)
-    model_type = settings.get("model_type")
-    if model_type == "detr" and file.name == weights.TENSORS and _follows_the_paper(settings):
-        return detr.load(path, config, runtime)
-    if model_type == "deformable_detr" and _follows_the_paper(settings):
+    file, built_in = find_detector(config.weights)
+    model_type = weights.read_config(file.parent).get("model_type")
+    if built_in and model_type == "detr":
+        return detr.load(file.parent, config, runtime)
+    if built_in:
         return deformable.load(file, config, runtime)
     if not find_spec("transformers"):
         raise ResightError(
-            f"{path} holds a model of type {model_type} that only transformers can load: "
+            f"{file.parent} holds a model of type {model_type} that only transformers can load: "
             "pip install 'resight[transformers]'"
         )
     from resight.models.adapter import AdaptedDetector
 
     return AdaptedDetector(file, config, runtime)
+
+
+def find_detector(name: str) -> tuple[Path, bool]:
+    """The file of tensors, and whether they are of the DETR or Deformable DETR built here."""
+    path = _find(name)
+    if not path.is_dir():
+        raise ResightError(
+            f"{path} is one file: set detector.weights to the folder that holds "
+            f"{weights.CONFIG} and {weights.TENSORS}"
+        )
+    file = next(path / each for each in TENSOR_FILES if (path / each).is_file())
+    settings = weights.read_config(path)
+    kinds = ("deformable_detr", "detr") if file.name == weights.TENSORS else ("deformable_detr",)
+    return file, settings.get("model_type") in kinds and _follows_the_paper(settings)
 
 
 def _find(name: str) -> Path:

@@ -53,8 +53,9 @@ class ResNet(nn.Module):
             norm_layer=FrozenBatchNorm2d,
         )
         self.conv1, self.bn1, self.maxpool = classifier.conv1, classifier.bn1, classifier.maxpool
-        self.layer1, self.layer2 = classifier.layer1, classifier.layer2
-        self.layer3, self.layer4 = classifier.layer3, classifier.layer4
+        self._layers = [f"layer{stage}" for stage in range(1, max(stages) + 1)]
+        for name in self._layers:
+            self.add_module(name, classifier.get_submodule(name))
         self.stages = tuple(stages)
         self.channels = tuple(_WIDTHS[stage - 1] * block.expansion for stage in stages)
 
@@ -77,6 +78,6 @@ class ResNet(nn.Module):
     def forward(self, images: Tensor) -> list[Tensor]:
         """Map normalised images (B, 3, H, W) to one (B, C, H / stride, W / stride) a stage."""
         maps = [self.maxpool(self.bn1(self.conv1(images)).relu())]
-        for layer in (self.layer1, self.layer2, self.layer3, self.layer4):
-            maps.append(layer(maps[-1]))
+        for name in self._layers:
+            maps.append(self.get_submodule(name)(maps[-1]))
         return [maps[stage] for stage in self.stages]

@@ -44,6 +44,12 @@ def reembed(
     with writing(Memory(db or config.db).path) as connection:
         embedders = Embedders(config)
         labels = labels_of(connection, config.classes)
+        if own := next(filter(embedders.defaults_to_queries, labels), None):
+            # Read as `query`, it would move a teacher's memory to the teacher's frozen queries.
+            raise ResightError(
+                f"with this detector, `embedder: auto` means its own queries for {own}, which "
+                "cannot be made from crops; name an embedder"
+            )
         targets = {label: embedders.for_label(label) for label in labels}
         waiting = {label: _elsewhere(connection, label, to) for label, to in targets.items()}
         _begin(connection, [label for label, view_ids in waiting.items() if view_ids])

@@ -70,6 +70,12 @@ def check_spaces(
     for label, (space, video_id) in homes(connection, labels).items():
         if fits(label, space):
             continue
+        if embedders.defaults_to_queries(label):
+            raise ResightError(
+                f"this memory has {label} in the space {space} and this detector would use its "
+                "own queries, so all would seem new; name the memory's embedder in `embedder`, "
+                "or start another memory with --db"
+            )
         # A rare class may hold only things that were taken for another while being embedded.
         earlier = Config(embedder=settings_of(connection)[video_id].get("embedder", {}))
         unchanged = earlier.embedder_for(label) == config.embedder_for(label)

@@ -1,6 +1,8 @@
-"""Loading Deformable DETR from the files that transformers 4 and 5 write."""
+"""Loading Deformable DETR from the files that transformers 4 and 5, or training, write."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -34,11 +36,16 @@ def load_deformable(file: Path) -> DeformableDetr:
     """Load the tensors in `file`, as the config.json beside it describes them."""
     settings = weights.read_config(file.parent)
     with weights.reading(file.parent / weights.CONFIG):
-        config = DeformableConfig.from_transformers(settings, len(weights.read_labels(file.parent)))
-        backbone = ResNet.from_config(settings, stages=(2, 3, 4) if config.levels > 1 else (4,))
-        network = DeformableDetr(backbone, config)
-    weights.load_strictly(network, _read(file, config), file)
+        network = build_deformable(settings, len(weights.read_labels(file.parent)))
+    weights.load_strictly(network, _read(file, network.config), file)
     return network.eval()
+
+
+def build_deformable(settings: Mapping[str, Any], classes: int) -> DeformableDetr:
+    """The untrained network that the contents of a config.json describe."""
+    config = DeformableConfig.from_transformers(settings, classes)
+    stages = settings.get("backbone_stages") or ((2, 3, 4) if config.levels > 1 else (4,))
+    return DeformableDetr(ResNet.from_config(settings, stages), config)
 
 
 def _read(file: Path, config: DeformableConfig) -> dict[str, Tensor]:

@@ -25,6 +25,10 @@ class DeformableConfig:
     decoder: StackConfig = StackConfig()
     box_refinement: bool = False  # each decoder layer looks within the box of the one before
     two_stage: bool = False  # the encoder proposes the queries; needs `box_refinement`
+    # The rest is not in the paper. The first two let two stages converge in minutes.
+    cell_queries: bool = False  # a query starts as the cell that proposed it, not as its box alone
+    overlap_bias: bool = False  # queries attend to those that they overlap: their duplicates
+    identity_head: bool = False  # the query embeddings tell individuals apart
 
     @classmethod
     def from_transformers(cls, config: Mapping[str, Any], classes: int) -> Self:
@@ -47,4 +51,7 @@ class DeformableConfig:
             decoder=decoder,
             box_refinement=config["with_box_refine"],
             two_stage=config["two_stage"],
+            cell_queries=config.get("cell_queries", False),
+            overlap_bias=config.get("overlap_bias", False),
+            identity_head=config.get("identity_head", False),
         )

@@ -8,6 +8,7 @@ from resight.models import weights
 from resight.models.cache import content_hash, short_hash
 from resight.models.query_detector import QueryDetector
 from resight.models.runtime import Blueprint, load_network
+from resight.models.trained import Trained
 
 if TYPE_CHECKING:
     from torch import nn
@@ -25,11 +26,17 @@ def load(file: Path, config: DetectorConfig, runtime: RuntimeConfig) -> QueryDet
         return DeformableOnPixels(load_deformable(file))
 
     key = short_hash(content_hash(file.parent / weights.CONFIG), content_hash(file))
-    blueprint = Blueprint("Deformable DETR", key, build, any_size=True, bfloat16=True)
+    trained = Trained.read(file.parent)
+    config = trained.fill(config)
+    # The identity head reads single pixels, which bfloat16 is too coarse to point at.
+    identity = weights.read_config(file.parent).get("identity_head", False)
+    blueprint = Blueprint(
+        "Deformable DETR", key, build, any_size=True, bfloat16=not identity, int8=trained.int8
+    )
     return QueryDetector(
         load_network(blueprint, runtime),
         weights.read_labels(file.parent),
         config.size,
-        query_space=f"deformable-{key}-{config.size}",
+        query_space=f"{'identity' if identity else 'deformable'}-{key}-{config.size}",
         min_score=config.min_score or MIN_SCORE,
     )

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from resight.models.deformable.config import DeformableConfig
+from resight.models.deformable.identity import IdentityHead
 from resight.models.deformable.pyramid import Pyramid
 from resight.models.deformable.queries import Head, LearnedQueries, ProposedQueries
 from resight.models.deformable.transformer import DecoderLayer, EncoderLayer
@@ -46,10 +47,12 @@ class DeformableDetr(nn.Module):
         )
         self.start = ProposedQueries(config) if config.two_stage else LearnedQueries(config)
         self.decoder = nn.ModuleList(
-            DecoderLayer(width, levels, config.decoder) for _ in range(config.decoder.layers)
+            DecoderLayer(width, levels, config.decoder, config.overlap_bias)
+            for _ in range(config.decoder.layers)
         )
         heads = config.decoder.layers if config.box_refinement else 1
         self.heads = nn.ModuleList(Head(config) for _ in range(heads))
+        self.identity = IdentityHead(width) if config.identity_head else None
 
     def forward(self, images: Tensor, mask: Tensor | None = None) -> list[Predictions]:
         """Predict for normalised images (B, 3, H, W). A (B, H, W) `mask` is false on padding.
@@ -57,7 +60,11 @@ class DeformableDetr(nn.Module):
         The last predictions are the answer. For training, those of the first stage, if there is
         one, and of each earlier decoder layer come before. No logit stands for "no object".
         """
-        cells, pyramid = self._encode(images, mask)
+        return self.decode(self.backbone(images), mask)
+
+    def decode(self, maps: list[Tensor], mask: Tensor | None = None) -> list[Predictions]:
+        """As `forward`, from the backbone's maps."""
+        cells, pyramid = self._encode(maps, mask)
         positions, queries, references, proposals = self.start(cells, pyramid)
         predictions = [] if proposals is None else [proposals]
         for depth, layer in enumerate(self.decoder):
@@ -68,8 +75,8 @@ class DeformableDetr(nn.Module):
                 references = predictions[-1].boxes.detach()
         return predictions
 
-    def _encode(self, images: Tensor, mask: Tensor | None) -> tuple[Tensor, Pyramid]:
-        levels = self.neck(self.backbone(images))
+    def _encode(self, maps: list[Tensor], mask: Tensor | None) -> tuple[Tensor, Pyramid]:
+        levels = self.neck(maps)
         pyramid = Pyramid([mask_for(features, mask) for features in levels])
         sines = [sine_positions(mask, self.config.width, offset=0.5) for mask in pyramid.masks]
         positions = torch.cat(sines, dim=1) + self.level_embeddings[pyramid.levels()]
@@ -90,4 +97,6 @@ class DeformableOnPixels(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         logits, boxes, queries = self.network(normalise(pixels))[-1]
+        if self.network.identity:
+            queries = self.network.identity(pixels, boxes, queries)
         return logits.sigmoid(), boxes, queries

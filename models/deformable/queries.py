@@ -65,6 +65,7 @@ class ProposedQueries(nn.Module):
     def __init__(self, config: DeformableConfig) -> None:
         super().__init__()
         self.count, self.width = config.queries, config.width
+        self.cell_queries = config.cell_queries
         self.describe = _linear_norm(config.width)
         self.head = Head(config)
         self.embed = _linear_norm(2 * config.width)
@@ -81,6 +82,8 @@ class ProposedQueries(nn.Module):
         boxes = proposals.boxes.detach().masked_fill(~usable, 1).gather(1, best.expand(-1, -1, 4))
         embeddings = self.embed(sine_encoding(boxes, self.width // 2).flatten(2))
         positions, queries = embeddings.chunk(2, dim=2)
+        if self.cell_queries:
+            queries = proposals.queries.gather(1, best.expand(-1, -1, self.width))
         return Start(positions, queries, boxes, proposals)
 
 

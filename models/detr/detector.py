@@ -9,6 +9,7 @@ from resight.models import weights
 from resight.models.cache import content_hash
 from resight.models.query_detector import QueryDetector
 from resight.models.runtime import Blueprint, Ranges, load_network
+from resight.models.trained import Trained
 
 if TYPE_CHECKING:
     from torch import nn
@@ -23,10 +24,9 @@ def load(folder: Path, config: DetectorConfig, runtime: RuntimeConfig) -> QueryD
 
         return DetrOnPixels(load_detr(folder))
 
-    key = weights.fingerprint(folder)
-    blueprint = Blueprint(
-        "DETR", key, build, any_size=True, bfloat16=True, int8=_int8_ranges(folder)
-    )
+    key, trained = weights.fingerprint(folder), Trained.read(folder)
+    config, ranges = trained.fill(config), trained.int8 or _int8_ranges(folder)
+    blueprint = Blueprint("DETR", key, build, any_size=True, bfloat16=True, int8=ranges)
     return QueryDetector(
         load_network(blueprint, runtime),
         weights.read_labels(folder),

@@ -65,7 +65,11 @@ class Detr(nn.Module):
 
     def forward(self, images: Tensor, mask: Tensor | None = None) -> Predictions:
         """Predict for normalised images (B, 3, H, W). A (B, H, W) `mask` is false on padding."""
-        features = self.projection(self.backbone(images)[-1])
+        return self.decode(self.backbone(images), mask)[-1]
+
+    def decode(self, maps: list[Tensor], mask: Tensor | None = None) -> list[Predictions]:
+        """From the backbone's maps, each decoder layer's predictions. Training scores them all."""
+        features = self.projection(maps[-1])
         unpadded = mask_for(features, mask)
         positions = sine_positions(unpadded, self.width)
         cell_mask = None if mask is None else unpadded.flatten(1)
@@ -76,10 +80,13 @@ class Detr(nn.Module):
 
         placed_cells = cells + positions
         queries = cells.new_zeros(cells.shape[0], *self.query_positions.shape)
+        predictions = []
         for layer in self.decoder:
             queries = layer(queries, self.query_positions, cells, placed_cells, cell_mask)
-        queries = self.decoder_norm(queries)
+            predictions.append(self._read(self.decoder_norm(queries)))
+        return predictions
 
+    def _read(self, queries: Tensor) -> Predictions:
         return Predictions(self.class_head(queries), self.box_head(queries).sigmoid(), queries)
 
 

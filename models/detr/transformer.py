@@ -15,11 +15,12 @@ class Attention(nn.Module):
     def forward(
         self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None
     ) -> Tensor:
+        """`mask` is (B, keys), or else (B, heads, queries, keys) to add to the logits."""
         attended = scaled_dot_product_attention(
             self._split(self.query(queries)),
             self._split(self.key(keys)),
             self._split(self.value(values)),
-            None if mask is None else mask[:, None, None, :],
+            mask[:, None, None, :] if mask is not None and mask.ndim == 2 else mask,
         )
         return self.output(attended.transpose(1, 2).flatten(2))
 

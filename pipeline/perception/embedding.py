@@ -10,6 +10,7 @@ import numpy as np
 from resight.configs import Config, ResightError
 from resight.models.embedders import load_embedder
 from resight.models.interface import Embedder, Floats, Image
+from resight.models.trained import Trained
 from resight.models.weights import MissingWeights
 from resight.pipeline.perception.crops import to_jpeg
 from resight.pipeline.perception.track import Track
@@ -27,14 +28,21 @@ class Embedders:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._loaded: dict[str, Embedder] = {}
+        self._recognised = {k for each in config.detector for k in Trained.of(each).recognises}
         for name in config.embedder.values():
             if name not in ("auto", "query"):
                 self._load(name)
+
+    def defaults_to_queries(self, label: str) -> bool:
+        """Whether `auto` means `query` for a class, as a detector was trained to tell it apart."""
+        return self._config.embedder_for(label) == "auto" and label in self._recognised
 
     def for_label(self, label: str) -> Embedder | None:
         """The embedder of a class, or None if its query embeddings serve."""
         match self._config.embedder_for(label):
             case "query":
+                return None
+            case "auto" if self.defaults_to_queries(label):
                 return None
             case "auto":
                 return self._for_people() if label in PEOPLE else self._load("dinov2")

@@ -198,7 +198,7 @@ def test_a_small_new_network_learns(two_stage):
     stack = StackConfig(layers=2, heads=2, points=2, hidden_width=32)
     config = DeformableConfig(1, 3, 64, 2, stack, stack, box_refinement=True, two_stage=two_stage)
     network = DeformableDetr(ResNet(False, (1, 1, 1, 1), stages=(2, 3)), config)
-    trained = [p for name, p in network.named_parameters() if "layer4" not in name]
+    trained = list(network.parameters())
     optimiser = torch.optim.Adam(trained, lr=1e-3)
     images, losses = normalise(torch.tensor(CAT[::6, ::6]))[None], []
     for _ in range(12):
