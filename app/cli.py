@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from resight.app import asking, correcting, demo, evaluating, looking, models, running
+from resight.app import asking, correcting, demo, evaluating, looking, models, running, training
 from resight.app.output import note, say
 from resight.configs import ResightError
 
@@ -43,6 +43,7 @@ COMMANDS: list[Callable[..., None]] = [
     correcting.check,
     correcting.backup,
     evaluating.evaluate,
+    training.train,
     looking.serve,
     models.models,
 ]

@@ -1,8 +1,8 @@
-"""A preset or a file, what it extends, and overrides, merged into one `Config`."""
+"""A preset or a file, what it extends, and overrides, merged into one config."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -11,26 +11,43 @@ from resight.configs.reading import MAX_BYTES, read_yaml
 from resight.configs.schema import OTHER_CLASSES, Config
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
+PATH_KEYS = ("videos", "db", "labels", "validation", "images", "output")
 
+Schema = TypeVar("Schema", bound=BaseModel)
 Layer = tuple[str, dict[str, Any]]  # where settings came from, and the settings
 
 
 def load_config(source: str | Path = "default", overrides: Iterable[str] = ()) -> Config:
     """Read a preset or a YAML file, then apply overrides such as `detector.size=640`."""
-    settings: dict[str, Any] = {}
-    for origin, layer in [*_layers(str(source), Path(), ()), *map(_override, overrides)]:
+    return load(Config, source, overrides, PRESETS)
+
+
+def load(
+    schema: type[Schema],
+    source: str | Path | None,
+    overrides: Iterable[str],
+    presets: Mapping[str, Path],
+) -> Schema:
+    """As `load_config`, for any kind of job."""
+    config, settings = schema(), dict[str, Any]()
+    files = () if source is None else _layers(str(source), Path(), (), presets)
+    for origin, layer in [*files, *map(_override, overrides)]:
         if isinstance(layer.get("embedder"), dict) and isinstance(settings.get("embedder"), str):
             settings["embedder"] = {OTHER_CLASSES: settings["embedder"]}
         settings = _merge(settings, layer)
-        config = _validate(settings, origin)  # after each layer, to name the one at fault
+        config = _validate(schema, settings, origin)  # after each layer, to name the one at fault
     return config
 
 
-def _layers(source: str, folder: Path, chain: tuple[Path, ...]) -> Iterator[Layer]:
-    path = PRESETS.get(source.casefold()) or folder / Path(source).expanduser()
+def _layers(
+    source: str, folder: Path, chain: tuple[Path, ...], presets: Mapping[str, Path]
+) -> Iterator[Layer]:
+    path = presets.get(source.casefold()) or folder / Path(source).expanduser()
     if not path.is_file():
         within = f"{chain[-1]}: extends: " if chain else ""
-        raise ResightError(f"{within}no preset or file {source!r}; {suggest(source, PRESETS)}")
+        if not presets:
+            raise ResightError(f"{within}no file {source!r}; check the path")
+        raise ResightError(f"{within}no preset or file {source!r}; {suggest(source, presets)}")
     if path.resolve() in (earlier.resolve() for earlier in chain):
         raise ResightError(f"{chain[-1]}: extends: {source!r} leads back to this file")
     with path.open("rb") as file:
@@ -38,7 +55,7 @@ def _layers(source: str, folder: Path, chain: tuple[Path, ...]) -> Iterator[Laye
     if not isinstance(settings, dict):
         raise ResightError(f"{path}: expected lines of `key: value`")
     if parent := settings.pop("extends", None):
-        yield from _layers(str(parent), path.parent, (*chain, path))
+        yield from _layers(str(parent), path.parent, (*chain, path), presets)
     yield str(path), _anchor_paths(settings, path.parent)
 
 
@@ -53,13 +70,13 @@ def _anchor_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         return value
 
     detectors = settings.get("detector")
-    for detector in detectors if isinstance(detectors, list) else [detectors]:
+    for detector in [settings, *(detectors if isinstance(detectors, list) else [detectors])]:
         if not isinstance(detector, dict):
             continue
         weights = detector.get("weights")
         if isinstance(weights, str) and Path(anchor(weights)).exists():  # else a hub name
             detector["weights"] = anchor(weights)
-    return settings | {key: anchor(settings[key]) for key in ("videos", "db") if key in settings}
+    return settings | {key: anchor(settings[key]) for key in PATH_KEYS if key in settings}
 
 
 def _override(text: str) -> Layer:
@@ -83,30 +100,30 @@ def _merge(base: Any, layer: Any) -> Any:
     return layer
 
 
-def _validate(settings: dict[str, Any], origin: str) -> Config:
+def _validate(schema: type[Schema], settings: dict[str, Any], origin: str) -> Schema:
     try:
         # A key with nothing after it, such as a section that is all commented out, is the default.
-        return Config.model_validate({k: v for k, v in settings.items() if v is not None})
+        return schema.model_validate({k: v for k, v in settings.items() if v is not None})
     except ValidationError as error:
         problem = error.errors()[0]
     keys = [part for part in problem["loc"] if isinstance(part, str)]
     name = ".".join(keys).removesuffix(f".{OTHER_CLASSES}")
     if problem["type"] == "extra_forbidden":
-        hint = suggest(keys[-1], _keys_under(keys[:-1]))
+        hint = suggest(keys[-1], _keys_under(schema, keys[:-1]))
         raise ResightError(f"{origin}: unknown key {name!r}; {hint}")
     if problem["type"] == "literal_error":
         choices = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         reason = suggest(str(problem["input"]), choices)
     elif problem["type"] == "model_type":
-        reason = f"it takes the keys {', '.join(_keys_under(keys))}"
+        reason = f"it takes the keys {', '.join(_keys_under(schema, keys))}"
     else:
         reason = problem["msg"][0].lower() + problem["msg"][1:]
     raise ResightError(f"{origin}: {name} cannot be {problem['input']!r:.60}; {reason}")
 
 
-def _keys_under(path: list[str]) -> list[str]:
+def _keys_under(schema: type[BaseModel], path: list[str]) -> list[str]:
     if not path:
-        return ["extends", *Config.model_fields]
-    kind = Config.model_fields[path[0]].annotation
+        return ["extends", *schema.model_fields]
+    kind = schema.model_fields[path[0]].annotation
     section: type[BaseModel] = (get_args(kind) or (kind,))[0]
     return list(section.model_fields)

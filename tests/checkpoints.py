@@ -55,3 +55,22 @@ def save_deformable(folder, seed=0, **settings):
     model = randomise(transformers.DeformableDetrForObjectDetection(config), seed)
     model.save_pretrained(folder)
     return model
+
+
+def save_detr(folder):
+    """Likewise for DETR."""
+    backbone = transformers.ResNetConfig(
+        layer_type="basic", depths=[1] * 4, hidden_sizes=[64, 128, 256, 512], out_indices=[4]
+    )
+    sizes = {"d_model": 32, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32, "num_queries": 12}
+    config = transformers.DetrConfig(
+        backbone_config=backbone,
+        id2label=LABELS,
+        encoder_layers=1,
+        decoder_layers=3,
+        auxiliary_loss=True,
+        **sizes,
+    )
+    model = randomise(transformers.DetrForObjectDetection(config))
+    model.save_pretrained(folder)
+    return model

@@ -1,1 +1,7 @@
-"""Training a detector on labelled images, or on what a memory has seen."""
+"""Training a detector: a student on a memory's own footage, or a fine-tune on labelled data."""
+
+from resight.training.api import train
+from resight.training.loop import Progress
+from resight.training.report import Report
+
+__all__ = ["Progress", "Report", "train"]
