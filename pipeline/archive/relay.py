@@ -27,7 +27,7 @@ from resight.pipeline.sources import Source
 from resight.pipeline.updates import Step
 
 PIECE = 3000  # frames; the most that the writer holds, and that a dead worker takes with it
-LEAD_IN = 4.0  # seconds before a stretch in which its perceiver finds what is in view
+LEAD_IN = 15.0  # seconds before a stretch, in which its perceiver falls in with the one before
 PULSE = 0.25  # seconds between empty results while a piece is awaited
 
 logger = logging.getLogger(__name__)
@@ -52,6 +52,7 @@ class Relay:
         self._embedders = pipeline.embedders
         self._stretch = config.ray.stretch and math.ceil(config.ray.stretch * video.fps)  # frames
         self._fresh = checkpoint.dump(pipeline.perceiver(pipeline.detector(detections).lanes()))
+        self._seams: list[int] = []  # the frames after which another perceiver takes over
         self._warned: set[str] = set()
 
     def plan(self, recording: Recording | None = None, cut: bool = True) -> None:
@@ -67,10 +68,11 @@ class Relay:
 
         batons, seams = [baton], []
         if times and stretch:
-            lead_in = math.ceil(LEAD_IN * video.fps)
-            every = range(stretch, len(times) - lead_in, stretch)
+            lead_in = math.ceil(min(LEAD_IN * video.fps, stretch / 2, PIECE / 2))
+            every = range(stretch, len(times) - lead_in // 2, stretch)
             seams = [seam for seam in every if seam > max(baton.frame, lead_in)]
             batons += [Baton(self._fresh, n - lead_in, times[n - lead_in - 1]) for n in seams]
+        self._seams = seams
         self.planned.extend(map(Stretch, batons, [*seams, last]))
 
     def submit(self, resources: dict[str, float]) -> None:
@@ -98,6 +100,8 @@ class Relay:
             top_up()
             steps, baton = yield from self._next_piece(recording)
             if not _meets(steps, recording):  # the rest is run as one stretch
+                if not self._seams:
+                    raise VideoError(f"{self._work.video.name} has changed; run it again")
                 self.plan(recording, cut=False)
                 continue
             if baton.ended:
@@ -139,6 +143,6 @@ class Relay:
 def _meets(steps: list[Step], recording: Recording) -> bool:
     """Do the steps go on from the recording's last? Damage can make a stretch miscount frames."""
     here = recording.frame, recording.time
-    if not recording.frame or (steps and steps[0].frame > here[0] and steps[0].time > here[1]):
+    if steps and steps[0].frame > recording.frame:
         return True
     return here in ((step.frame, step.time) for step in steps)

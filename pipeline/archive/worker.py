@@ -64,7 +64,8 @@ def perceive(work: Assignment, baton: Baton, until: int) -> tuple[Piece, Baton]:
         pipeline = _pipeline(work.config)
         perceiver, steps, ended = baton.perceiver(pipeline.embedders), list[Step](), False
         # One frame more, since the last that a detector gets is taken for the video's last.
-        frames = islice(frames_after(work.video, baton.frame, baton.time), until - baton.frame + 1)
+        count = max(until - baton.frame, 1) + 1
+        frames = islice(frames_after(work.video, baton.frame, baton.time), count)
         with closing(pipeline.detector(work.detections).over(frames, perceiver.schedule)) as found:
             for frame, detections in found:
                 if frame.number > until and steps:

@@ -5,6 +5,7 @@ import signal
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from clusters import two_nodes
@@ -19,6 +20,7 @@ from resight.evaluation.tracking import Scores, track_eval
 from resight.memory import Memory
 from resight.memory.database import reader
 from resight.pipeline import Archive, Pipeline, VideoError
+from resight.pipeline.seam import Seam
 
 ray = pytest.importorskip("ray")
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs several nodes and kill -9")
@@ -94,7 +96,9 @@ def test_runs_are_resumed_with_or_without_the_cluster(cluster, boxes, alone, tmp
     assert (heard, rows(db)) == alone
 
 
-def test_by_stretch_tracks_join_across_seams(cluster, boxes, tmp_path):
+def test_by_stretch_tracks_join_across_seams(cluster, boxes, tmp_path, monkeypatch):
+    monkeypatch.setattr("resight.pipeline.archive.relay.PIECE", 90)
+    monkeypatch.setattr("resight.pipeline.recording.Seam", seam := Mock(wraps=Seam))
     walk = dict([list(boxes.items())[1]])  # 14.5 s, so one seam
     [truth] = map(read_truth, walk.values())
     scores, crossing = [], []
@@ -106,13 +110,13 @@ def test_by_stretch_tracks_join_across_seams(cluster, boxes, tmp_path):
         scores.append(Scores.of([track_eval(Matching(clip))]).IDF1)
         across = "SELECT first_frame FROM sightings WHERE first_frame <= 100 AND last_frame > 100"
         crossing.append(sorted(Memory(db).sql(across)[1]))
+    assert seam.call_count == 1
     assert crossing[0] == crossing[1] and len(crossing[0]) >= 3
     assert scores[1] == pytest.approx(scores[0], abs=0.01)
 
 
-def test_a_damaged_video_by_stretch_keeps_its_frames(cluster, data, tmp_path, monkeypatch, caplog):
+def test_a_damaged_video_by_stretch_keeps_its_frames(cluster, data, tmp_path, caplog):
     """The scan counts packets, of which some give no frame."""
-    monkeypatch.setattr("resight.pipeline.archive.relay.LEAD_IN", 0.2)
     (box := tmp_path / "box.txt").write_text("".join(f"{n},-1,9,9,60,60,1\n" for n in range(1, 99)))
     stored = []
     for name in "damaged_header.mp4", "start_offset.ts":
@@ -168,4 +172,16 @@ def test_a_killed_worker_loses_and_duplicates_nothing(cluster, boxes, alone, tmp
 
     heard = run(db := tmp_path / "m.db", boxes, "ray.address=auto", on_frame=kill_a_busy_worker)
     assert killed
+    assert (heard, rows(db)) == alone
+
+
+def test_so_does_a_lost_node(cluster, boxes, alone, tmp_path):
+    """It takes with it the pieces that it had finished too. The cluster is of no more use."""
+
+    def lose_a_node(result):
+        if result.frame and cluster.worker_nodes:
+            cluster.remove_node(*cluster.worker_nodes, allow_graceful=False)
+
+    heard = run(db := tmp_path / "m.db", boxes, "ray.address=auto", on_frame=lose_a_node)
+    assert not cluster.worker_nodes
     assert (heard, rows(db)) == alone
