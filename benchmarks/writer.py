@@ -47,7 +47,7 @@ def absorb(pipeline: Pipeline, video: Source, piece: Piece) -> None:
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--sequence", choices=SEQUENCES, default="terrace")
-    parser.add_argument("--passes", type=int, default=30)
+    parser.add_argument("--passes", type=int, default=12)
     parser.add_argument("--schedule", default="every_frame")
     args = parser.parse_args()
     footage, sequence = Footage(args.data, args.cache), SEQUENCES[args.sequence]

@@ -88,7 +88,7 @@ class Known:
     whole: bool = True  # none of its sightings has been let go
     successor: Known | None = None  # once merged
     _looks: dict[str, Looks | None] = field(default_factory=dict)
-    _certain: list[Sighting] | None = None
+    _certain: dict[int, list[Sighting]] | None = None
 
     @property
     def verdict(self) -> str:
@@ -100,10 +100,13 @@ class Known:
         return sum(sighting.looks.weight for sighting in self.sightings if sighting.looks)
 
     @property
-    def certain(self) -> list[Sighting]:
-        """Latest first."""
+    def certain(self) -> dict[int, list[Sighting]]:
+        """By video, latest first."""
         if self._certain is None:
-            self._certain = [sighting for sighting in reversed(self.sightings) if sighting.certain]
+            self._certain = {}
+            for own in reversed(self.sightings):
+                if own.certain:
+                    self._certain.setdefault(own.video_id, []).append(own)
         return self._certain
 
     def looks(self, space: str, without: Collection[Sighting] = ()) -> Looks | None:
@@ -134,14 +137,16 @@ class Known:
 
     def beside(self, sighting: Sighting) -> list[Sighting]:
         """Its sightings that were in view together with that one."""
-        start = sighting.first.time
-        late = (own for own in self.sightings if own.live or own.last.time >= start)
+        video_id, start = sighting.video_id, sighting.first.time
+        here = [own for own in self.sightings if own.video_id == video_id]
+        late = [own for own in here if own.live or own.last.time >= start]  # spares most calls
         return [own for own in late if own is not sighting and own.overlaps(sighting)]
 
     def seen_with(self, other: Known) -> bool:
         """Were the two ever clearly in view together, which proves them different?"""
-        theirs = other.certain
-        return any(a.overlaps(b) for a in self.certain for b in theirs)
+        ours, theirs = self.certain, other.certain
+        shared = ours.keys() & theirs.keys()
+        return any(a.overlaps(b) for n in shared for a in ours[n] for b in theirs[n])
 
     def take(self, sightings: Iterable[Sighting]) -> None:
         for sighting in sightings:
