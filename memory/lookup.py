@@ -12,7 +12,7 @@ from sqlalchemy import Column, ColumnElement, Connection, func, select, true
 from resight.configs.errors import ResightError, suggest
 from resight.memory.records import Identity
 from resight.memory.schema import objects, videos
-from resight.memory.statements import IDS, Prepared
+from resight.memory.statements import IDS
 from resight.memory.timeline import AnyRow
 
 Which = int | str  # an object's id or name
@@ -23,7 +23,7 @@ MOST_CHOICES = 30  # listed in a message
 
 _ID = re.compile(r"#?([0-9]{1,18})")
 _asked = objects.alias()
-_IDENTITIES = Prepared(
+_IDENTITIES = (
     select(_asked.c.id, *objects.c["id", "label", "name", "provisional"])
     .join_from(_asked, objects, objects.c.id == func.coalesce(_asked.c.successor_id, _asked.c.id))
     .where(_asked.c.id.in_(IDS), LIVING)
@@ -78,10 +78,8 @@ def find_object(connection: Connection, which: Which) -> int:
 
 def identities(connection: Connection, object_ids: Iterable[int]) -> dict[int, Identity]:
     """Who each id now leads to. Ids that lead to no living object are left out."""
-    rows = _IDENTITIES(connection, ids=json.dumps(list(object_ids), default=int))
-    return {
-        asked: Identity(now, label, name, bool(unsure)) for asked, now, label, name, unsure in rows
-    }
+    rows = connection.execute(_IDENTITIES, {"ids": json.dumps(list(object_ids), default=int)})
+    return {row[0]: Identity(*row[1:]) for row in rows}
 
 
 def find_video(connection: Connection, which: WhichVideo | None) -> AnyRow:

@@ -85,11 +85,14 @@ class Rtsp:
 class Http(ThreadingHTTPServer):
     """Answers with `page` if there is one, or else with a clip, while it is `flowing`."""
 
-    def __init__(self, clip=None, output=("-c", "copy", "-f", "mpegts"), page=None):
+    def __init__(self, clip=None, output=("-c", "copy", "-f", "mpegts"), page=None, tls=None):
         super().__init__((HOST, 0), _Handler)
         self.clip, self.output, self.page = clip, output, page
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.flowing, self.requests = True, []
-        self.url = f"http://{USER}:{PASSWORD}@{HOST}:{self.server_port}/live?token={TOKEN}"
+        scheme = "https" if tls else "http"
+        self.url = f"{scheme}://{USER}:{PASSWORD}@{HOST}:{self.server_port}/live?token={TOKEN}"
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def __exit__(self, *_):

@@ -1,6 +1,7 @@
 """Where a camera is, and how FFmpeg reaches it. Only `name` is fit to be shown."""
 
 import re
+import ssl
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -48,6 +49,7 @@ class Address:
     def __init__(self, text: str) -> None:
         self._text = text
         self.is_network = bool(_URL.match(text))
+        self.is_encrypted = text.lower().startswith(("rtsps:", "https:"))
         self.is_pipe = not is_camera(text)
         if self.is_network:
             self.name = _host(text)
@@ -65,6 +67,9 @@ class Address:
         with ExitStack() as stack:
             if self.is_network:
                 waits = CONNECT_TIMEOUT, STALL
+                # PyAV's FFmpeg looks for certificates only where Red Hat keeps them.
+                if trusted := ssl.get_default_verify_paths().cafile:
+                    options["ca_file"] = trusted
                 opened = av.open(self._text, "r", options=options | NETWORK, timeout=waits)
             elif self.is_pipe:
                 pipe = stack.enter_context(closing(open_pipe(Path(self._text))))

@@ -1,5 +1,6 @@
 """Staying connected to one camera, in a thread of its own."""
 
+import errno
 import logging
 import threading
 from collections import deque
@@ -78,7 +79,7 @@ class Camera:
                 with av.logging.Capture():  # FFmpeg's own messages can quote the address
                     self._receive(stop, on_news)
             except Exception as error:  # a traceback would end the thread, and could quote it too
-                problem = _explain(error)
+                problem = _explain(error, self._address)
                 if not self._display and self._hopeless(error):
                     self.error = problem
             if self._address.is_pipe and not self._display:
@@ -131,7 +132,7 @@ class Camera:
         return not self._address.is_network or isinstance(error, (ResightError, *REFUSALS))
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: Exception, address: Address) -> str:
     """Never `str` of FFmpeg's error, which quotes the address."""
     if isinstance(error, ResightError):
         return str(error)
@@ -139,5 +140,7 @@ def _explain(error: Exception) -> str:
         return "access was refused; check the user and the password"
     if isinstance(error, av.ExitError | TimeoutError):
         return "the stream is silent"
+    if address.is_encrypted and getattr(error, "errno", None) == errno.EIO:
+        return "TLS failed; if it signs its own certificate, name that in SSL_CERT_FILE"
     cause = getattr(error, "strerror", None) or type(error).__name__
     return f"cannot read it ({cause}); check that it is on and in reach"

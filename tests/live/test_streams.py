@@ -2,6 +2,8 @@
 
 import logging
 import os
+import shutil
+import ssl
 import subprocess
 import threading
 import time
@@ -127,6 +129,19 @@ def test_hls_is_played_out_evenly(clips, watching, tmp_path):
             ffmpeg.kill()
             server.shutdown()
     assert all(b[1] - a[1] > 0.05 * (b[0] - a[0] - 1) for a, b in pairwise(times))
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_a_certificate_must_be_trusted(clips, watching, tmp_path, monkeypatch, caplog):
+    make = f"openssl req -x509 -nodes -keyout key -out cert -subj /CN={HOST} -addext"
+    subprocess.run([*make.split(), f"subjectAltName=IP:{HOST}"], cwd=tmp_path, check=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    with Http(clips["cup"], tls=tls) as server, watching([server.url]) as live:
+        wait_for(lambda: "SSL_CERT_FILE" in caplog.text)
+        assert server.requests == []
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+        wait_for(lambda: live.cameras[0].connected)
 
 
 def test_a_recording_on_a_server_is_refused(clips, pipeline):
