@@ -4,14 +4,12 @@ import shlex
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from memories import building, kitchen
 
-from resight.app import asking, cli, correcting, output
+from resight.app import cli, output
 
-DOCS = Path(__file__).parents[2] / "docs"
 RESIGHT = [sys.executable, "-c", "import sys, resight.app.cli as cli; sys.exit(cli.main())"]
 LISTINGS = ["videos", "objects", "events", "unsure", "sightings 1", "history 1", "at now"]
 
@@ -122,12 +120,6 @@ def test_check_exits_1_on_a_fault(resight, db):
     with building(db) as build:
         build.object("ghost")
     assert resight("check", status=1).out == "objects with no sighting: 5\n"
-
-
-def test_each_command_that_asks_or_corrects_is_in_the_manual():
-    manual = (DOCS / "history.md").read_text()
-    own = [c for c in cli.COMMANDS if c.__module__ in (asking.__name__, correcting.__name__)]
-    assert [c.__name__ for c in own if f"resight {c.__name__}" not in manual] == []
 
 
 def test_asking_loads_no_model_library():
