@@ -47,7 +47,7 @@ class Space(NamedTuple):
 
 SPACES = {
     "osnet": Space(0.3, strictness=(1.1, 1.1)),
-    "dinov2": Space(0.25, strictness=(1.2, 1.7)),
+    "dinov2": Space(0.25, strictness=(1.2, 2.1)),
     "stripes": Space(0.12, trust=0.8),
     "identity": Space(0.3, strictness=(1.1, 1.1)),  # queries that `resight train` has taught
     "blazepalm": Space(0.4, trust=0.15),  # too little for looks alone ever to reach THRESHOLD
