@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from resight.app.options import Settings
-from resight.app.output import say
+from resight.app.output import note, say
 from resight.configs import ResightError
 from resight.configs.training import load_training_config
 
@@ -43,7 +43,11 @@ def train(
     from resight import training
     from resight.training.display import showing
 
-    with showing() as show:
-        report = training.train(job, redo=redo, on_progress=show)
+    try:
+        with showing() as show:
+            report = training.train(job, redo=redo, on_progress=show)
+    except KeyboardInterrupt:
+        note("Interrupted. The same command, without --redo, goes on from here.")
+        raise
     for line in report.lines():
         say(line)

@@ -1,6 +1,7 @@
 """Train a student on the first 60% of a video, from its teacher alone, and test it on the rest.
 
-    python benchmarks/student.py ../shared/data pets terrace --folder students
+    python benchmarks/student.py ../shared/data pets --folder students --set steps=2000
+    python benchmarks/student.py ../shared/data terrace --folder students
     python benchmarks/student.py ../shared/data pets --folder students --speed
 
 Memories and students are kept in the folder, so a second call only measures.
@@ -10,13 +11,13 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from caching import cached_detections
-from identity import figures, run
+from identity import run
 from sequences import SEQUENCES, Footage, Sequence, parser_for
 
 from resight.configs import Config, load_config
@@ -25,6 +26,7 @@ from resight.configs.training import TrainingConfig, load_training_config
 from resight.evaluation.clips import Clip
 from resight.evaluation.matching import Matching
 from resight.evaluation.stored import clip_of_memory
+from resight.evaluation.tracking import Scores, track_eval
 from resight.memory.database import reader
 from resight.models import weights
 from resight.models.detectors import load_detector
@@ -46,8 +48,7 @@ from resight.training.recognition import LOOK_PERIOD, UNHIDDEN, Look, recognise,
 
 TRAINING = 0.6  # share of the video
 LEAK = 0.1  # share of a person's boxes under taught ids, from which the person counts as taught
-ROW = "{:34} {:>5} {:>5} {:>5} {:>5} {:>4}  {:14} {}"
-HEADER = "", "IDF1", "first", "HOTA", "MOTA", "ids", "recognised", "accepted"
+RUNS = 5  # of the tracker, on slightly different detections: one swap can move IDF1 by ten points
 
 
 class Stretch(Video):
@@ -90,9 +91,10 @@ class Trial:
         detector = load_detector(config.detector[0], config.runtime)
         return cached_detections(self.footage.cache / file, detector, self.test)
 
-    def track(self, config: Config, found: list[Detections]) -> Clip:
+    def track(self, config: Config, found: list[Detections], seed: int) -> Clip:
         with TemporaryDirectory() as folder:
-            run(config, self.footage.cache, self.test, found, db := Path(folder, "memory.db"))
+            db = Path(folder, "memory.db")
+            run(config, self.footage.cache, self.test, found, db, seed)
             return self.clip(db, self.truth)
 
     def clip(self, db: Path, truth: Rows) -> Clip:
@@ -124,13 +126,19 @@ class Trial:
 
 
 def show_tracking(trial: Trial, precisions: list[str]) -> None:
-    print(ROW.format(*HEADER))
-    teacher = trial.track(load_config("people"), trial.teacher[trial.cut :])
-    print(ROW.format("teacher, osnet", *figures(teacher)), flush=True)
-    for precision in precisions:
-        for embedder in ("osnet", "query"):
-            clip = trial.track(trial.config(f"embedder={embedder}"), trial.detections(precision))
-            print(ROW.format(f"student in {precision}, {embedder}", *figures(clip)), flush=True)
+    contenders = {"teacher, osnet": (load_config("people"), trial.teacher[trial.cut :])}
+    for precision, embedder in product(precisions, ("osnet", "query")):
+        config = trial.config(f"embedder={embedder}")
+        contenders[f"student in {precision}, {embedder}"] = config, trial.detections(precision)
+    for name, contender in contenders.items():
+        clips = (trial.track(*contender, seed) for seed in range(RUNS))
+        runs = [Scores.of([track_eval(Matching(clip))]) for clip in clips]
+        idf1, hota, mota = 100 * np.array([(each.IDF1, each.HOTA, each.MOTA) for each in runs]).T
+        print(
+            f"{name:26} IDF1 {idf1.mean():.1f} ({idf1.min():.1f} to {idf1.max():.1f}), "
+            f"HOTA {hota.mean():.1f}, MOTA {mota.mean():.1f}",
+            flush=True,
+        )
 
 
 def show_recognition(trial: Trial, job: TrainingConfig) -> None:

@@ -20,7 +20,7 @@ class TrainingConfig(Section):
     output: Path = Path("trained")
     weights: str | None = None  # the detector to fine-tune; None: a new student
     size: int | None = Field(None, ge=64, le=2048)  # pixels; None: what suits the network
-    steps: int = Field(2000, ge=1)
+    steps: int = Field(4000, ge=1)
     minutes: float | None = Field(None, gt=0)  # the steps end by then, on a faster schedule
     batch: int = Field(4, ge=1, le=256)  # pictures in a step
     learning_rate: float | None = Field(None, gt=0, le=1)  # at its peak; None: as for `size`

@@ -43,7 +43,8 @@ def train(
 ) -> Report:
     """Run a job, or what is left of it after an interruption. `redo` starts it again."""
     config = config if isinstance(config, TrainingConfig) else load_training_config(config)
-    output, device = config.output.expanduser(), choose_device(config.runtime.device)
+    output = config.output.expanduser()
+    device = "cuda" if choose_device(config.runtime.device) == "cuda" else "cpu"
     _check_output(output, config, redo)
     size = config.size or networks.usual_size(config.weights)
     with working("Reading the labels"):
@@ -72,8 +73,7 @@ def train(
 def _learner(config: TrainingConfig, labels: Labels, size: int) -> networks.Learner:
     if config.weights:
         return networks.pretrained(config.weights, labels.classes, size)
-    fullest = max(len(example.boxes) for example in labels.training)
-    return networks.new_student(labels.classes, size, fullest)
+    return networks.new_student(labels.classes, labels.training, config.size)
 
 
 def _check_output(output: Path, config: TrainingConfig, redo: bool) -> None:

@@ -21,7 +21,8 @@ from resight.training.labels import Labels, spread
 from resight.training.matching import Target
 
 USES = 4  # of a sample, on average
-RECENT = 200  # samples kept
+RECENT = 200  # samples kept, unless their maps would take more than
+RECENT_BYTES = 10**9
 SHAPES_SEEN = 20  # pictures from which the canvas takes the commonest shape
 _ORDER, _SAMPLE, _STEP = range(3)  # streams of random numbers
 
@@ -48,14 +49,16 @@ class Batches:
         shapes = Counter(resize_shorter_side(image, size).shape[:2] for image in pictures)
         [((height, width), _)] = shapes.most_common(1)
         self._canvas = width, height
-        self._recent: dict[int, Sample] = {}
+        self._recent = {0: (first := self._sample(0))}
+        fitting = RECENT_BYTES // sum(level.nbytes for level in first.maps)
+        self._kept = max(min(RECENT, fitting), config.batch)
 
     def at(self, step: int) -> Batch:
         """The batch of a step, from 0."""
         count = self._config.batch
         new = count if self._config.train_backbone else max(1, count // USES)
         first_new = count - new + step * new
-        recent = range(max(0, first_new - RECENT), first_new) if new < count else range(0)
+        recent = range(max(0, first_new - self._kept), first_new) if new < count else range(0)
         again = self._random(_STEP, step).permutation(recent)[: count - new].tolist()
 
         self._recent = {n: sample for n, sample in self._recent.items() if n in recent}

@@ -20,7 +20,7 @@ class _Record(BaseModel, coerce_numbers_to_str=True, allow_inf_nan=False):
 
 class _Category(_Record):
     id: str
-    name: str
+    name: str = Field(min_length=1)
 
 
 class _Image(_Record):

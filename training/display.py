@@ -19,6 +19,8 @@ def showing() -> Iterator[Callable[[Progress], None]]:
         task = bar.add_task("", total=1, visible=False)
 
         def show(now: Progress) -> None:
+            if now.step > 1 and not bar.tasks[0].completed:
+                console.print(f"Resuming after step {now.step - 1}", highlight=False)
             left = format_seconds(round(now.seconds_left))
             line = f"step {now.step}, {now.share:.0%}, {left} left, loss {now.loss:.2f}"
             bar.update(task, description=line, completed=now.share, visible=now.share < 1)

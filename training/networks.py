@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import torch
@@ -23,10 +24,15 @@ from resight.models.query_detector import QueryDetector
 from resight.models.runtime import Blueprint
 from resight.models.runtime.eager import EagerNetwork
 from resight.models.trained import SECTION, Trained
+from resight.pipeline.boxes import area
+from resight.training.examples import Example
 from resight.training.files import write_whole
+from resight.training.labels import spread
 
 BACKBONE = "timm/resnet18.a1_in1k"
-STUDENT_SIZE = 320  # pixels on the shorter side
+STUDENT_SIZES = range(128, 321, 32)  # pixels on the shorter side
+THING_SIZE = 44  # pixels, as the root of a box's area; the student's maps suit no larger median
+MEASURED = 100  # pictures that give that median
 STUDENT_RATE = 2e-3  # peak learning rates
 FINE_TUNING_RATE = 1e-4
 SPARE_QUERIES = 20  # beyond two for each thing in the fullest picture
@@ -82,21 +88,31 @@ class Learner:
         write_whole(folder / weights.CONFIG, json.dumps(settings, indent=2).encode())
 
 
-def new_student(classes: Sequence[str], size: int, fullest: int) -> Learner:
-    """A small Deformable DETR on a pretrained backbone, for up to `fullest` things at once."""
+def new_student(classes: Sequence[str], examples: Sequence[Example], size: int | None) -> Learner:
+    """A small Deformable DETR on a pretrained backbone, cut to fit these examples."""
+    fullest = max(len(example.boxes) for example in examples)
     settings = STUDENT | {"two_stage_num_proposals": 2 * fullest + SPARE_QUERIES}
     network = build_deformable(settings, len(classes))
     file = weights.find(BACKBONE) / weights.TENSORS
     wanted = network.backbone.state_dict()  # it has neither the last stage nor the classifier
     tensors = {name: x for name, x in weights.read_tensors(file).items() if name in wanted}
     weights.load_strictly(network.backbone, tensors, file)
-    return Learner(network, settings, classes, size, STUDENT_RATE)
+    return Learner(network, settings, classes, size or student_size(examples), STUDENT_RATE)
+
+
+def student_size(examples: Sequence[Example]) -> int:
+    """Large things are found better, and faster, in a small picture."""
+    sides: list[float] = []  # as shares of the picture's shorter side
+    for example in spread([each for each in examples if len(each.boxes)], MEASURED):
+        image = example.image()
+        sides += list(area(example.boxes_in(image)) ** 0.5 / min(image.shape[:2]))
+    return min(STUDENT_SIZES, key=lambda size: abs(size * median(sides) - THING_SIZE))
 
 
 def usual_size(name: str | None) -> int:
-    """Of the input of the detector with these weights, or of a new student."""
+    """Of the input of the detector with these weights, or the most for a new student."""
     if name is None:
-        return STUDENT_SIZE
+        return max(STUDENT_SIZES)
     return Trained.read(_find(name).parent).fill(DetectorConfig()).size
 
 

@@ -13,6 +13,7 @@ from resight.configs.training import TrainingConfig, load_training_config
 from resight.training.augmentation import augment
 from resight.training.examples import Example
 from resight.training.labels import read_labels
+from resight.training.networks import student_size
 
 
 def read(path, **settings):
@@ -174,3 +175,10 @@ def test_a_job_is_read_like_any_config(tmp_path):
         load_training_config(job, ["step=3"])
     with pytest.raises(ResightError, match="minutes cannot be '0'"):
         load_training_config(job, ["minutes=0"])
+
+
+@pytest.mark.parametrize(("side", "size"), [(5, 320), (23, 192), (90, 128)])
+def test_a_student_takes_large_things_at_a_small_size(side, size):
+    blank = cv2.imencode(".png", np.zeros((100, 200, 3), np.uint8))[1].tobytes()
+    box = np.array([[0, 0, side / 200, side / 100]])
+    assert student_size([Example(blank, box, ("cup",), (None,))]) == size
