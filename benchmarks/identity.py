@@ -19,7 +19,7 @@ from caching import CachedDetectors, CachedEmbedders, digest, save
 from peers import BoxMot, Peer, Roboflow, Tracked, as_rows
 from sequences import SEQUENCES, Footage, Sequence, parser_for
 
-from resight.configs import Config
+from resight.configs import Config, load_config
 from resight.configs.schema import SourceConfig
 from resight.evaluation.arrivals import judge_arrivals
 from resight.evaluation.clips import Clip, rows_of
@@ -40,7 +40,7 @@ from resight.pipeline.sources import Source, open_source
 from resight.pipeline.tracking import CameraMotion, Tracker
 
 EMBEDDERS = ("osnet", "stripes", "query")
-SCHEDULES = ("every_frame", "adaptive")
+PEOPLE = "people"  # in place of an embedder: that preset, not the default one
 ALONE = "none"  # in place of an embedder: the tracker's own ids
 BOTTLES = "bottles"
 PEER_FLOOR = 0.8  # score
@@ -131,7 +131,11 @@ def compare(
             yield "resight, no memory", clip_of(as_rows(alone))
             continue
         with TemporaryDirectory() as folder:
-            config = footage.config("classes=person", f"embedder={embedder}", schedule)
+            config = (
+                load_config(PEOPLE, [schedule])
+                if embedder == PEOPLE
+                else footage.config("classes=person", f"embedder={embedder}", schedule)
+            )
             run(config, footage.cache, video, detections, db := Path(folder, "memory.db"))
             with reader(db).connect() as connection:
                 yield f"resight, {embedder}", clip_of_memory(connection, None, truth, sequence.iou)
@@ -154,10 +158,10 @@ def count_bottles(footage: Footage, schedule: str) -> str:
 def main() -> None:
     parser = parser_for(__doc__)
     targets = ["pets", "mot17-09", BOTTLES, "terrace", "mot17-11"]
-    ours = [*EMBEDDERS, ALONE]
+    ours = [PEOPLE, *EMBEDDERS, ALONE]
     parser.add_argument("--sequences", nargs="+", choices=[*SEQUENCES, BOTTLES], default=targets)
     parser.add_argument("--embedders", nargs="*", choices=ours, default=ours)
-    parser.add_argument("--schedule", choices=SCHEDULES, default=SCHEDULES[0])
+    parser.add_argument("--schedule", choices=["every_frame", "adaptive"], default="every_frame")
     parser.add_argument("--peers", action="store_true")
     parser.add_argument("--floor", type=float, default=PEER_FLOOR, help="of the peers' scores")
     args = parser.parse_args()

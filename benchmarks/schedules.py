@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from identity import SCHEDULES, run
+from identity import run
 from sequences import SEQUENCES, Footage, Sequence, parser_for
 
 from resight.configs import load_config
@@ -19,6 +19,12 @@ from resight.evaluation.stored import clip_of_memory
 from resight.evaluation.tracking import Scores, track_eval
 from resight.memory.database import reader
 
+SCHEDULES = {
+    "every_frame": "detector.schedule=every_frame",
+    "adaptive": "detector.interval=0",
+    "0.07": "detector.interval=0.07",
+    "0.19": "detector.interval=0.19",
+}
 ROW = "{:18} {:12} {:>9} {:>5} {:>5} {:>5} {:>6}  {}"
 HEADER = "sequence", "schedule", "detected%", "IDF1", "HOTA", "MOTA", "missed", "IDF1 of each run"
 
@@ -33,7 +39,7 @@ def missed(matching: Matching, fps: float) -> int:
 def measure(footage: Footage, sequence: Sequence, schedule: str, seeds: int) -> list[str]:
     video, truth = footage.video(sequence), footage.truth(sequence)
     detections = footage.detections(sequence.name, video)
-    config = load_config("people", [f"detector.schedule={schedule}"])
+    config = load_config("people", [SCHEDULES[schedule]])
     runs = []
     for seed in range(seeds):
         with TemporaryDirectory() as folder:

@@ -61,27 +61,30 @@ def frame_rate(run: Callable[[Excerpt], object], video: Excerpt, warm_up: Excerp
     return video.length / (time.perf_counter() - start)
 
 
-def ours(video: Excerpt, preset: str, schedule: str, folder: Path) -> float:
-    pipeline = Pipeline(load_config(preset, [f"detector.schedule={schedule}"]))
-    memories = (folder / f"{schedule}-{number}.db" for number in count())
+def ours(video: Excerpt, preset: str, setting: str, folder: Path) -> float:
+    pipeline = Pipeline(load_config(preset, [f"detector.{setting}"]))
+    memories = (folder / f"{setting}-{number}.db" for number in count())
 
     def run(excerpt: Excerpt) -> None:
         pipeline.db = next(memories)
         pipeline.run(excerpt)
 
     rate = frame_rate(run, video, video.head(round(WARM_UP * video.fps)))
-    print(f"  {f'resight, {schedule}':44}{rate:6.1f} frames/s over {video.length}", flush=True)
+    print(f"  {f'resight, {setting}':44}{rate:6.1f} frames/s over {video.length}", flush=True)
     return rate
 
 
-def theirs(name: str, run: Callable[[Iterator[Frame]], None], video: Excerpt, rate: float) -> None:
+def theirs(
+    name: str, run: Callable[[Iterator[Frame]], None], video: Excerpt, *rates: float
+) -> None:
     peer = frame_rate(lambda excerpt: run(excerpt.frames()), video, video.head(2))
-    print(f"  {name:44}{peer:6.1f} frames/s over {video.length}: {rate / peer:.2f} times")
+    ratios = " and ".join(f"{rate / peer:.2f}" for rate in rates)
+    print(f"  {name:44}{peer:6.1f} frames/s over {video.length}: {ratios} times")
 
 
 def every_frame(data: Path, folder: Path) -> None:
-    video = Excerpt(data / PETS, last=200)
-    rate = ours(video, "people", "every_frame", folder)
+    video = Excerpt(data / PETS, last=150)
+    rate = ours(video, "people", "schedule=every_frame", folder)
     from speed_peers import detr_osnet_boxmot
 
     theirs("transformers DETR, OSNet, BoT-SORT", detr_osnet_boxmot(video.fps), video.head(15), rate)
@@ -91,12 +94,12 @@ def adaptive(
     file: str, first: int, last: int | None, preset: str, openvino: bool, data: Path, folder: Path
 ) -> None:
     video = Excerpt(data / file, first, last)
-    ours(video.head(40), preset, "every_frame", folder)
-    rate = ours(video, preset, "adaptive", folder)
+    ours(video.head(40), preset, "schedule=every_frame", folder)
+    rates = [ours(video, preset, f"interval={interval}", folder) for interval in (0, 0.19)]
     from speed_peers import yolo
 
     name = f"YOLO26n in {'OpenVINO' if openvino else 'PyTorch'}, detection alone"
-    theirs(name, yolo(folder, video.width, video.height, openvino), video.head(100), rate)
+    theirs(name, yolo(folder, video.width, video.height, openvino), video.head(100), *rates)
 
 
 def warm_start(data: Path, folder: Path) -> None:
@@ -112,7 +115,7 @@ def warm_start(data: Path, folder: Path) -> None:
 
 ROWS: dict[str, Callable[[Path, Path], None]] = {
     "pets": every_frame,
-    "terrace": partial(adaptive, "people/EPFL-terrace1-c0/video.mp4", 1001, 1600, "people", False),
+    "terrace": partial(adaptive, "people/EPFL-terrace1-c0/video.mp4", 1001, 1300, "people", False),
     "bottles": partial(adaptive, "tabletop/bottles.mp4", 1, None, "default", True),
     "car-park": partial(adaptive, "vehicles/car-park.mp4", 1, None, "default", True),
     "start": warm_start,

@@ -116,6 +116,8 @@ def _validate(schema: type[Schema], settings: dict[str, Any], origin: str) -> Sc
         reason = suggest(str(problem["input"]), choices)
     elif problem["type"] == "model_type":
         reason = f"it takes the keys {', '.join(_keys_under(schema, keys))}"
+    elif problem["type"].startswith("datetime"):
+        reason = "write it as 2026-03-02 14:30"
     else:
         reason = problem["msg"][0].lower() + problem["msg"][1:]
     raise ResightError(f"{origin}: {name} cannot be {problem['input']!r:.60}; {reason}")

@@ -41,6 +41,10 @@ class Detectors:
         self._config = config
         self._all = [load_detector(each, config.runtime) for each in config.detector]
         self._adaptive = [each.schedule == "adaptive" for each in config.detector]
+        adaptive = compress(config.detector, self._adaptive)
+        self._interval = min(
+            (each.interval for each in adaptive), default=0
+        )  # of their one schedule
         self.labels = [label for detector in self._all for label in detector.labels]
         self.batch_size = max(detector.batch_size for detector in self._all)
         check_classes(config, self.labels)
@@ -69,7 +73,8 @@ class Detectors:
         """The frame with its schedule, given that of the frame before."""
         if not any(self._adaptive):
             return frame
-        return replace(frame, schedule=(schedule or Schedule()).after(frame.time, frame.image))
+        schedule = schedule or Schedule(self._interval)
+        return replace(frame, schedule=schedule.after(frame.time, frame.image))
 
     def where_due(self, frames: Sequence[Frame]) -> list[Detected]:
         """Run each detector on those of the planned frames that are due for it."""

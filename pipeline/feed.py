@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from resight.configs import ResightError
 from resight.memory.records import Event
@@ -28,6 +29,7 @@ class Feed:
         self._begin = begin
         self._detectors = detectors  # not loaded for a caller who brings detections
         self._keeper = keeper
+        self._threads = ThreadpoolController()
         self._recording: Recording | None = None
         self._previous: Frame | None = None
         self._labels: tuple[str, ...] | None = None  # of the caller's detections
@@ -44,7 +46,8 @@ class Feed:
             [(_, found)] = self._detectors().where_due([frame])
         self._recording = self._recording or self._begin(image, detections)
         self._sound = False
-        result = self._recording.add(frame, found)
+        with self._threads.limit(limits=1):  # only here: the caller's own work may want them
+            result = self._recording.add(frame, found)
         self._keeper.tend_alone(self._recording)
         self._sound, self._previous = True, frame
         return result

@@ -8,7 +8,7 @@ import numpy as np
 
 from resight.models.interface import Image
 
-SHORTEST_INTERVAL = 0.09  # seconds between detections while the picture changes
+FIRST_INTERVAL = 0.09  # seconds between detections in a picture that has just come to rest
 LONGEST_INTERVAL = 0.96  # seconds between detections in a picture that has long been still
 CELLS = 64  # across a square of the frame's area; DETR finds little that is smaller than one
 SAMPLES = 4  # along a cell's side; averaging every pixel would cost more than decoding
@@ -19,6 +19,7 @@ CHANGE = 24  # levels of 255 in a cell's colour, beyond noise and compression
 class Schedule:
     """Its state as of one frame. Only pictures and times enter it, so a run can be repeated."""
 
+    interval: float = 0  # seconds between detections, at least, however the picture changes
     due: bool = False  # this frame is to be detected in
     detected: float = -math.inf  # the time of the last that was
     changed: float = -math.inf  # and of the last in which the picture had changed
@@ -31,12 +32,12 @@ class Schedule:
         rest is confirmed and viewed without delay.
         """
         waited = time - self.detected
-        if waited >= SHORTEST_INTERVAL:
+        if waited >= self.interval:
             cells = _cells(image)
             if self.cells is None or cv2.norm(cells, self.cells, cv2.NORM_INF) > CHANGE:
-                return Schedule(True, time, time, cells)
-            if waited >= min(self.detected - self.changed, LONGEST_INTERVAL):
-                return Schedule(True, time, self.changed, cells)
+                return Schedule(self.interval, True, time, time, cells)
+            if waited >= min(max(self.detected - self.changed, FIRST_INTERVAL), LONGEST_INTERVAL):
+                return Schedule(self.interval, True, time, self.changed, cells)
         return replace(self, due=False)
 
 

@@ -25,5 +25,7 @@ def weights():
 
 
 def pytest_configure():
+    # Test processes run side by side, and idle threads of torch or BLAS would spin on their cores.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     if (SHARED / "weights").is_dir():
         os.environ.setdefault("RESIGHT_WEIGHTS", str(SHARED / "weights"))

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
 
 from resight.configs import ResightError, load_config
 from resight.memory import Memory
@@ -34,7 +33,7 @@ def shoot(seconds):
 
 def run(db, minutes, *settings, start=START):
     config, events = load_config("default", ["embedder=query", *settings]), []
-    with threadpool_limits(1), Pipeline(config, db).feed(start=start) as feed:
+    with Pipeline(config, db).feed(start=start) as feed:
         for frame in range(minutes * 60 * FPS):
             image, found = shoot(frame / FPS)
             events += feed.step(image, frame / FPS, found).events

@@ -15,12 +15,12 @@ from resight.pipeline import Detections, Pipeline
 from resight.pipeline.detection import DetectionFile, Detectors
 from resight.pipeline.encoding import write_video
 from resight.pipeline.frame import Frame
-from resight.pipeline.schedule import LONGEST_INTERVAL, SHORTEST_INTERVAL, Schedule
+from resight.pipeline.schedule import FIRST_INTERVAL, LONGEST_INTERVAL, Schedule
 from resight.pipeline.sources import open_source
 
 FPS = 25
 CUP = photos.coffee()[10:390, 70:490]
-ADAPTIVE = "detector={size: 224, schedule: adaptive}"
+ADAPTIVE = "detector={size: 224, schedule: adaptive, interval: 0.1}"
 
 
 def staged(seconds, props):
@@ -28,8 +28,8 @@ def staged(seconds, props):
         yield Frame(n + 1, n / FPS, shoot(props(n / FPS))[0])
 
 
-def due_times(frames):
-    schedule = Schedule()
+def due_times(frames, interval=0):
+    schedule = Schedule(interval)
     return np.array([f.time for f in frames if (schedule := schedule.after(f.time, f.image)).due])
 
 
@@ -37,20 +37,21 @@ def test_a_still_picture_is_detected_in_ever_more_rarely_despite_noise():
     rng, (still, _) = np.random.default_rng(0), shoot([])
     noisy = [(still + rng.normal(0, 8, still.shape)).astype(np.uint8) for _ in range(5)]
     intervals = np.diff(due_times(Frame(n + 1, n / FPS, noisy[n % 5]) for n in range(6 * FPS)))
-    assert intervals[0] < 2 * SHORTEST_INTERVAL
+    assert intervals[0] < 2 * FIRST_INTERVAL
     assert intervals[-3:] == pytest.approx(LONGEST_INTERVAL, abs=1.01 / FPS)
 
 
-def test_movement_is_detected_in_at_the_shortest_interval():
-    intervals = np.diff(due_times(staged(2, lambda t: [Prop(CUP, 50 + 100 * t)])))
-    assert SHORTEST_INTERVAL <= intervals.min() <= intervals.max() < SHORTEST_INTERVAL + 1 / FPS
+@pytest.mark.parametrize(("interval", "frames"), [(0, 1), (0.1, 3), (0.19, 5)])
+def test_movement_is_detected_in_at_the_shortest_interval(interval, frames):
+    times = due_times(staged(2, lambda t: [Prop(CUP, 50 + 100 * t)]), interval)
+    assert np.diff(times) == pytest.approx(frames / FPS)
 
 
 def test_a_small_thing_that_appears_is_detected_at_once_and_soon_again():
     times = due_times(staged(5, lambda t: [Prop(CUP, 303, height=12)] * (t >= 3.5)))
     first, second = times[times >= 3.5][:2]
     assert first < 3.5 + 1 / FPS
-    assert second - first < 2 * SHORTEST_INTERVAL
+    assert second - first < 2 * FIRST_INTERVAL
 
 
 def sliding_cup(tmp_path, stride, lost=(), in_view=range(21, 81)):
