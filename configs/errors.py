@@ -3,9 +3,14 @@
 import difflib
 from collections.abc import Iterable
 
+from resight.configs.secrets import redact
+
 
 class ResightError(Exception):
     """Bad input, or something missing. The message is one line: the cause, then the mend."""
+
+    def __str__(self) -> str:
+        return redact(super().__str__())
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -5,7 +5,8 @@ import re
 # These also fit after `Path` has made one slash of two, or a message has cut an address short.
 _STREAM = re.compile(r"\b(?:rt[sm]p|http)s?:/", re.IGNORECASE)
 _ADDRESS = re.compile(r"(?P<scheme>\b[a-z]{3,}:/+)(?P<rest>\S+)", re.IGNORECASE)
-_PLAIN = re.compile(r"[\w.-]+(?::\d+)?(?:/[\w./%-]*)?[\"'`),.:;]*")
+# Google's weights are at addresses that end in their generation, which users have to be told.
+_PLAIN = re.compile(r"[\w.-]+(?::\d+)?(?:/[\w./%-]*)?(?:\?generation=\d+)?[\"'`),.:;]*")
 _SCHEMELESS = re.compile(r"[\w.-]+:\S+@[\w.-]+(?::\d+)?/\S*")
 
 

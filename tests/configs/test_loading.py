@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from resight.configs import PRESETS, ResightError, load_config
+from resight.models.catalogue import MODELS
 
 
 @pytest.fixture
@@ -84,3 +85,19 @@ def test_errors_name_the_file_and_the_cause(job, text, message):
 def test_a_bad_override_is_named():
     with pytest.raises(ResightError, match=r"--set detector\.sise=3: .* did you mean 'size'"):
         load_config("default", ["detector.sise=3"])
+
+
+def test_a_mistyped_key_does_not_quote_a_password():
+    with pytest.raises(ResightError) as refusal:
+        load_config("default", ["camers.door=rtsp://viewer:hunter2@door.local/main"])
+    assert "cameras" in str(refusal.value) and "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
+def test_a_message_keeps_the_address_of_weights(model):
+    assert model.source in str(ResightError(f"save {model.source} as a file"))
+
+
+def test_a_date_in_another_order_is_told_the_right_one():
+    with pytest.raises(ResightError, match="2026-03-02"):
+        load_config("default", ["source.start=02/03/2026 09:00"])
