@@ -8,16 +8,20 @@ import hashlib
 import json
 import logging
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import islice
+from operator import itemgetter
 
 import faiss
 import numpy as np
+from faiss import PyCallbackIOReader, PyCallbackIOWriter  # type: ignore[attr-defined]
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from resight.memory import index_kinds
 from resight.memory.index_files import index_file
 from resight.memory.index_kinds import Vectors, cells_for, empty_index, on_grid
 from resight.memory.schema import indexes, spaces, views
+from resight.memory.statements import in_transaction
 
 EXACT_VIEWS = 8192  # in a space, from which its index is approximate and kept in a file
 RETRAIN = 4  # times the views that it was trained among
@@ -78,8 +82,8 @@ class _Space:
             sure = scores > scores[-1]
             ranked = ids[sure][np.lexsort((ids[sure], -scores[sure]))]
             hits = json.dumps(ranked[done:].tolist())
-            with self._connection.exec_driver_sql(_OWNERS, (hits,)) as owners:
-                yield from owners.scalars()
+            with closing(in_transaction(self._connection).execute(_OWNERS, (hits,))) as owners:
+                yield from map(itemgetter(0), owners)
             if ids[-1] < 0:
                 return
             reach, done = reach * 10, len(ranked)
@@ -88,7 +92,7 @@ class _Space:
         """Load the file if it is the one that the memory knows, or else start empty."""
         stored = self._connection.execute(select(indexes).where(self._this)).first()
         self._trained_among = stored.views if stored else 0
-        self._index = empty_index(self._dimensions, stored and stored.codebook)
+        self._index = empty_index(self._dimensions, stored.codebook if stored else None)
         self._newest = 0  # the last view that it holds
         self._added = 0  # views since the last upkeep
         self._uncounted = 0  # views that may be added before training can be due
@@ -99,7 +103,7 @@ class _Space:
             with path.open("rb") as file:
                 if hashlib.file_digest(file, "sha256").hexdigest() == stored.digest:
                     file.seek(0)
-                    self._index = faiss.read_index(faiss.PyCallbackIOReader(file.read))
+                    self._index = faiss.read_index(PyCallbackIOReader(file.read))
                     self._newest = stored.newest_view
                     return
             fault = "it is damaged, or not this memory's"
@@ -119,7 +123,7 @@ class _Space:
                 self._save()
 
     def _add_new_views(self) -> None:
-        rows = self._connection.exec_driver_sql(_AFTER, (self._id, self._newest))
+        rows = in_transaction(self._connection).execute(_AFTER, (self._id, self._newest))
         while batch := rows.fetchmany(LOAD_BATCH):
             ids, blobs = zip(*batch, strict=True)
             vectors = np.frombuffer(b"".join(blobs), "<f2").reshape(len(ids), -1)
@@ -159,7 +163,7 @@ class _Space:
         partial = path.with_name(f"{path.name}.part")
         try:
             with partial.open("w+b") as file:
-                faiss.write_index(self._index, faiss.PyCallbackIOWriter(file.write))
+                faiss.write_index(self._index, PyCallbackIOWriter(file.write))
                 file.seek(0)
                 digest = hashlib.file_digest(file, "sha256").hexdigest()
             partial.replace(path)

@@ -31,6 +31,7 @@ def train(sample: Vectors, cells: int) -> Vectors:
         sample.shape[1], cells, niter=ROUNDS, spherical=True, min_points_per_centroid=1
     )
     means.train(sample)
+    assert means.centroids is not None
     return on_grid(np.vstack([means.centroids, sample.min(axis=0), sample.max(axis=0)]))
 
 

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.pipeline.boxes import area, centres
 from resight.pipeline.identity.known import Known, Sighting
 from resight.pipeline.identity.likeness import compare
 from resight.pipeline.identity.looks import Looks
@@ -121,8 +120,9 @@ def strain(a: Place, b: Place) -> float:
 
 def _way(a: Place, b: Place) -> float:
     """From centre to centre, in box sizes."""
-    size = math.sqrt(max(float(area(a.edges)), float(area(b.edges)), 1))
-    return math.dist(centres(a.edges), centres(b.edges)) / size
+    (left, top, right, bottom), (x0, y0, x1, y1) = a.edges.tolist(), b.edges.tolist()
+    size = math.sqrt(max((right - left) * (bottom - top), (x1 - x0) * (y1 - y0), 1))
+    return math.hypot(left + right - x0 - x1, top + bottom - y0 - y1) / 2 / size
 
 
 def _continuity(before: Sighting, after: Sighting) -> float:

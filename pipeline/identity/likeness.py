@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import cholesky, solve_triangular
 
 from resight.models.interface import Floats
 from resight.pipeline.identity.looks import Looks
@@ -48,13 +49,15 @@ def compare(
     means = [query.mean, *(other.mean for other in others)]
     points = np.concatenate([means, *(other.prototypes for other in others)])
     starts = np.cumsum([len(means), *(len(other.prototypes) for other in others[:-1])])
-    products = points @ points.T
-    raw, raw_between = _distances(products, starts)
+    products, squares = points[: len(means)] @ points.T, np.einsum("ij,ij->i", points, points)
+    raw, raw_between = _distances(products, squares, starts)
     near = np.argsort(raw)[:NEIGHBOURS].tolist()
 
     # Not the query's own: a track that passed from one thing to another would hide the difference.
     variation = np.concatenate([others[n].prototypes - others[n].mean for n in near])
-    to_query, between = _distances(products - _along(variation, points), starts)
+    along = _along(variation, points)
+    products -= along[:, : len(means)].T @ along
+    to_query, between = _distances(products, squares - np.einsum("ij,ij->j", along, along), starts)
     shrunk_usual = usual * float(to_query.sum() / raw.sum())
 
     impostor = np.zeros(between.shape, bool)
@@ -67,14 +70,16 @@ def compare(
     return Likeness(to_query / np.sqrt(ours * theirs), ROOMY / room, by_twin / usual)
 
 
-def _distances(products: Floats, starts: NDArray[np.intp]) -> tuple[Floats, Floats]:
+def _distances(
+    products: Floats, squares: Floats, starts: NDArray[np.intp]
+) -> tuple[Floats, Floats]:
     """Cosine distances from the query to the others, and between the others' means.
 
     The points are the query, the others' means, then from `starts` on each one's prototypes. The
     query's distance to a thing lies between those to its mean and its nearest prototype.
     """
-    lengths, means = np.sqrt(np.diagonal(products)), starts[0]
-    distances = np.maximum(1 - products[:means] / lengths / lengths[:means, None], NOISE)
+    lengths, means = np.sqrt(squares), starts[0]
+    distances = np.maximum(1 - products / lengths / lengths[:means, None], NOISE)
     nearest = np.minimum.reduceat(distances[0], starts)
     return distances[0, 1:means] + PROTOTYPE * (nearest - distances[0, 1:means]), distances[
         1:, 1:means
@@ -82,10 +87,11 @@ def _distances(products: Floats, starts: NDArray[np.intp]) -> tuple[Floats, Floa
 
 
 def _along(variation: Floats, points: Floats) -> Floats:
-    """The part of the points' inner products that lies where one thing's own views vary."""
+    """(V, N): the part of each point that lies where one thing's own views vary, whitened."""
     scatter, along = variation @ variation.T, variation @ points.T
     scatter[np.diag_indices_from(scatter)] += RIDGE * np.trace(scatter) + TINY
-    return (along.T @ np.linalg.solve(scatter, along)).astype(np.float32)
+    root = cholesky(scatter, lower=True, check_finite=False)
+    return solve_triangular(root, along, lower=True, check_finite=False)
 
 
 def _unit(distances: Floats, impostor: NDArray[np.bool_], usual: float) -> Floats:
