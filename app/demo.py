@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
+from resight.app.batches import render_showing_progress, run_showing_progress
 from resight.app.event_log import EventLog
 from resight.app.output import Printer, note
-from resight.app.running import render_showing_progress, run_showing_progress
 from resight.app.tables import Tables
 from resight.configs import Config
 from resight.memory import Memory

@@ -5,14 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from resight.app.batches import render_showing_progress, run_batch, run_showing_progress
+from resight.app.batches import run_batch
 from resight.app.event_log import event_log
 from resight.app.options import ConfigName, Settings
 from resight.app.output import write
 from resight.app.watching import as_cameras, watch
 from resight.configs import ResightError, load_config
-
-__all__ = ["render_showing_progress", "run", "run_showing_progress", "track"]
 
 
 def run(
