@@ -48,9 +48,8 @@ def test_telling_a_planner(follow, data, weights):
     # Five frames a second are enough for the story, at a sixth of the cost.
     excerpt(data / "tabletop/bottles.mp4", Path("table.mp4"), step=6)
     lines = follow("Tell a planner")
-    assert len(lines) == 3
-    for line in lines:
-        assert re.fullmatch(r"bottle \d+: last seen (left|right) at \d+ s, .* by hand .*", line)
+    told = [re.fullmatch(r"bottle \d+: last seen (\w+) at 40 s, .* by hand .*", x) for x in lines]
+    assert sorted(line[1] for line in told) == ["left", "middle", "right"]
 
 
 def test_an_own_detector(follow):

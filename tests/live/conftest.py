@@ -14,7 +14,7 @@ from resight.configs import load_config
 from resight.pipeline import Live, Pipeline
 
 FPS = 10
-CHEAP = ["detector={size: 128, schedule: adaptive, min_score: 0.8}", "classes=[cup, cat]"]
+CHEAP = ["detector={size: 160, min_score: 0.8}", "classes=[cup, cat]"]
 
 
 def _needs(program):
