@@ -161,7 +161,7 @@ def main() -> None:
     ours = [PEOPLE, *EMBEDDERS, ALONE]
     parser.add_argument("--sequences", nargs="+", choices=[*SEQUENCES, BOTTLES], default=targets)
     parser.add_argument("--embedders", nargs="*", choices=ours, default=ours)
-    parser.add_argument("--schedule", choices=["every_frame", "adaptive"], default="every_frame")
+    parser.add_argument("--schedule", choices=["every_frame", "adaptive"], default="adaptive")
     parser.add_argument("--peers", action="store_true")
     parser.add_argument("--floor", type=float, default=PEER_FLOOR, help="of the peers' scores")
     args = parser.parse_args()

@@ -22,7 +22,6 @@ from resight.memory.database import reader
 SCHEDULES = {
     "every_frame": "detector.schedule=every_frame",
     "adaptive": "detector.interval=0",
-    "0.07": "detector.interval=0.07",
     "0.19": "detector.interval=0.19",
 }
 ROW = "{:18} {:12} {:>9} {:>5} {:>5} {:>5} {:>6}  {}"

@@ -115,7 +115,7 @@ def warm_start(data: Path, folder: Path) -> None:
 
 ROWS: dict[str, Callable[[Path, Path], None]] = {
     "pets": every_frame,
-    "terrace": partial(adaptive, "people/EPFL-terrace1-c0/video.mp4", 1001, 1300, "people", False),
+    "terrace": partial(adaptive, "people/EPFL-terrace1-c0/video.mp4", 1001, 1750, "people", False),
     "bottles": partial(adaptive, "tabletop/bottles.mp4", 1, None, "default", True),
     "car-park": partial(adaptive, "vehicles/car-park.mp4", 1, None, "default", True),
     "start": warm_start,

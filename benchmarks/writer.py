@@ -48,7 +48,7 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--sequence", choices=SEQUENCES, default="terrace")
     parser.add_argument("--passes", type=int, default=12)
-    parser.add_argument("--schedule", default="every_frame")
+    parser.add_argument("--schedule", default="adaptive")
     args = parser.parse_args()
     footage, sequence = Footage(args.data, args.cache), SEQUENCES[args.sequence]
     config = footage.config("classes=person", f"detector.schedule={args.schedule}")

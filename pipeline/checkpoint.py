@@ -26,7 +26,7 @@ from resight.pipeline.recording import Recording
 # The parts of `resight.pipeline` whose classes hold a run's state, and only compute.
 HOMES = (
     *("circumstances", "identity", "perception", "tracking"),
-    *("recording", "scene", "schedule", "seam", "updates"),
+    *("frame", "recording", "scene", "schedule", "seam", "updates"),
 )
 OUTSIDE = (Recorder, Connection, VectorIndex, Embedders)  # saved as references, and supplied anew
 

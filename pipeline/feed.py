@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 from resight.configs import ResightError
 from resight.memory.records import Event
 from resight.models.interface import Detections, Image
-from resight.pipeline.detection import Detectors, is_due
+from resight.pipeline.detection import Detectors
 from resight.pipeline.frame import Frame
 from resight.pipeline.keeper import Keeper
 from resight.pipeline.recording import Recording, Result
@@ -55,7 +55,7 @@ class Feed:
     def close(self) -> None:
         if self._recording and self._sound:
             self._sound = False
-            if self._previous and not is_due(self._previous):  # only now known to be the last
+            if self._previous and not self._previous.due:  # only now known to be the last
                 detected = self._detectors().catch_up(self._previous)
                 self.last_events += self._recording.add(self._previous, detected).events
             self.last_events += self._recording.finish().events

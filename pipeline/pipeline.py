@@ -20,9 +20,10 @@ from resight.memory.schema import videos
 from resight.memory.timeline import AnyRow
 from resight.models.interface import Detections, Image
 from resight.pipeline import checkpoint, resuming
-from resight.pipeline.detection import NO_PIXELS, DetectionFile, Detectors, own_lane
+from resight.pipeline.detection import Detectors, own_lane
+from resight.pipeline.detection_file import DetectionFile
 from resight.pipeline.feed import Feed
-from resight.pipeline.frame import Frame
+from resight.pipeline.frame import NO_PIXELS, Frame
 from resight.pipeline.identity.gallery import Gallery
 from resight.pipeline.keeper import Keeper
 from resight.pipeline.perception import Embedders, Lane, Perceiver

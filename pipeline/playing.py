@@ -1,12 +1,13 @@
 """The main loop: frames, detections, a recording, and whoever listens."""
 
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 from threadpoolctl import threadpool_limits
 
 from resight.configs import ResightError
-from resight.pipeline.detection import DetectionFile, Detectors
+from resight.pipeline.detection import Detected, Detectors
+from resight.pipeline.detection_file import DetectionFile
 from resight.pipeline.frame import Frame
 from resight.pipeline.keeper import Keeper
 from resight.pipeline.recording import Recording, Result
@@ -22,8 +23,8 @@ class VideoError(ResightError):
 
 
 def play_here(video: Source, detector: Detectors | DetectionFile, recording: Recording) -> Results:
-    frames = frames_after(video, recording.frame, recording.time)
-    with closing(detector.over(frames, recording.perceiver.schedule)) as detected:
+    bookmark = recording.perceiver.bookmark
+    with detected_after(video, detector, recording.frame, recording.time, bookmark) as detected:
         for frame, found in detected:
             yield recording.add(frame, found)
     yield recording.finish()
@@ -42,8 +43,22 @@ def pass_on(results: Results, recording: Recording, keeper: Keeper, on_frame: Li
                 raise
 
 
-def frames_after(video: Source, number: int, time: float) -> Iterator[Frame]:
+@contextmanager
+def detected_after(
+    video: Source,
+    detector: Detectors | DetectionFile,
+    number: int,
+    time: float,
+    bookmark: Frame | None,
+) -> Iterator[Iterator[Detected]]:
+    """The frames that follow the one of that `number` and `time`, as an unbroken run gets them."""
+    start = (bookmark.number, bookmark.time) if bookmark else (max(number, 1), time)
+    with closing(detector.over(_frames(video, *start), bookmark)) as detected:
+        yield ((frame, found) for frame, found in detected if frame.number > number)
+
+
+def _frames(video: Source, first: int, time: float) -> Iterator[Frame]:
     try:
-        yield from (frame for frame in video.frames(max(number, 1), time) if frame.number > number)
+        yield from video.frames(first, time)
     except ResightError as error:
         raise VideoError(str(error)) from error

@@ -4,10 +4,9 @@ import logging
 import pickle
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
 from logging.handlers import BufferingHandler
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from resight.configs import ResightError
 from resight.pipeline import checkpoint
 from resight.pipeline.perception import Embedders, Perceiver
 from resight.pipeline.pipeline import Pipeline
-from resight.pipeline.playing import VideoError, frames_after
+from resight.pipeline.playing import VideoError, detected_after
 from resight.pipeline.sources import Source
 from resight.pipeline.updates import Step
 
@@ -63,10 +62,10 @@ def perceive(work: Assignment, baton: Baton, until: int) -> tuple[Piece, Baton]:
     with _warnings() as warnings:
         pipeline = _pipeline(work.config)
         perceiver, steps, ended = baton.perceiver(pipeline.embedders), list[Step](), False
-        # One frame more, since the last that a detector gets is taken for the video's last.
-        count = max(until - baton.frame, 1) + 1
-        frames = islice(frames_after(work.video, baton.frame, baton.time), count)
-        with closing(pipeline.detector(work.detections).over(frames, perceiver.schedule)) as found:
+        detector = pipeline.detector(work.detections)
+        with detected_after(
+            work.video, detector, baton.frame, baton.time, perceiver.bookmark
+        ) as found:
             for frame, detections in found:
                 if frame.number > until and steps:
                     break

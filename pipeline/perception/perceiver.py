@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from resight.models.interface import Detections
-from resight.pipeline.frame import Frame
+from resight.pipeline.frame import NO_PIXELS, Frame
 from resight.pipeline.perception.embedding import Embedders
 from resight.pipeline.perception.follower import Follower, Lane
-from resight.pipeline.schedule import Schedule
 from resight.pipeline.tracking import CameraMotion
 from resight.pipeline.tracking.camera import CameraStep
 from resight.pipeline.tracking.tracker import MAX_GAP
@@ -30,7 +29,7 @@ class Numbers(Iterator[int]):
 class Perceiver:
     def __init__(self, lanes: Sequence[Lane], embedders: Embedders, classes: Sequence[str]) -> None:
         numbers = Numbers()
-        self.schedule: Schedule | None = None  # as of the last frame, to go on from there
+        self.bookmark: Frame | None = None  # the latest, for a resumed run to detect from
         self._followers = [Follower(lane, numbers) for lane in lanes]
         self._embedders = embedders
         self._classes = classes
@@ -48,7 +47,8 @@ class Perceiver:
                 follower.skip(frame, camera.warp)
             else:
                 follower.follow(frame, keep_classes(found, self._classes), camera.warp, self._past)
-        self.schedule = frame.schedule
+        if frame.bookmark:
+            self.bookmark = replace(frame, image=NO_PIXELS)
         self._past.append((frame.number, frame.time))
         while frame.time - self._past[0][1] > MAX_GAP:
             self._past.popleft()

@@ -1,6 +1,5 @@
 """Which frames are detected in, and what becomes of the others."""
 
-import pickle
 from itertools import islice
 
 import numpy as np
@@ -12,9 +11,11 @@ from resight.configs import load_config
 from resight.configs.schema import SourceConfig
 from resight.memory import Memory
 from resight.pipeline import Detections, Pipeline
-from resight.pipeline.detection import DetectionFile, Detectors
+from resight.pipeline.detection import Detectors
+from resight.pipeline.detection_file import DetectionFile
 from resight.pipeline.encoding import write_video
 from resight.pipeline.frame import Frame
+from resight.pipeline.playing import detected_after
 from resight.pipeline.schedule import FIRST_INTERVAL, LONGEST_INTERVAL, Schedule
 from resight.pipeline.sources import open_source
 
@@ -133,10 +134,10 @@ def test_detecting_goes_on_identically_from_any_frame(clip):
     due = [frame.number for frame, [found] in whole if found is not None]
     assert (due[0], due[-1]) == (1, 92)
     assert len(due) < 30
-    for done in (due[-4], due[-4] + 1, 91, 92):
-        schedule = pickle.loads(pickle.dumps(whole[done - 1][0].schedule))
-        rest = detectors.over(islice(clip.frames(), done, None), schedule)
-        assert plain(rest) == plain(whole[done:])
+    for done in (due[-4], due[-4] + 1, due[-2], 91, 92):
+        bookmark = [frame for frame, _ in whole[:done] if frame.bookmark][-1]
+        with detected_after(clip, detectors, done, whole[done - 1][0].time, bookmark) as rest:
+            assert plain(rest) == plain(whole[done:])
 
 
 def test_each_detector_keeps_its_own_schedule(clip, weights):
@@ -147,7 +148,8 @@ def test_each_detector_keeps_its_own_schedule(clip, weights):
 
 
 def test_a_feed_gives_what_a_run_does_with_boxes_in_every_frame(clip, tmp_path):
-    config = load_config("default", [ADAPTIVE, "classes=bottle"])
+    # At this interval a span has one due frame, so looking ahead gains the run nothing.
+    config = load_config("default", [ADAPTIVE, "detector.interval=0.31", "classes=bottle"])
     Pipeline(config, tmp_path / "run.db").run(clip)
     with Pipeline(config, tmp_path / "feed.db").feed() as feed:
         results = [feed.step(frame.image, frame.time) for frame in clip.frames()]

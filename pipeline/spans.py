@@ -1,0 +1,76 @@
+"""Detecting in few of the frames that the schedule finds due, where the boxes allow it.
+
+The detector looks at the last frame of each span. Then, wherever two looks disagree, it looks
+halfway between them. This needs the frames ahead, so cameras and feeds do without it.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from resight.models.interface import Detections
+from resight.pipeline.boxes import iou
+from resight.pipeline.frame import NO_PIXELS, Frame
+
+SPAN = 0.3  # seconds of a changing picture
+MOST_PIXELS = 8 * 1920 * 1080  # that a span holds while it waits
+KEPT = 0.5  # IoU of a box with itself at the next look, from which it is safely linked
+KEPT_IN_A_CROWD = 0.7  # the same, for one that overlaps another of its class
+NEIGHBOURS = (0.05, 0.8)  # IoU of two such boxes; above that they are one thing, found twice
+FADED = 0.5  # of `min_score`: a box that is this sure at the next look is still there
+
+
+def spans(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
+    """Cut planned frames into runs that end with a due one. The others lose their pixels."""
+    span, opened, pixels = [], -1, 0
+    for frame in frames:
+        if not frame.due:
+            span.append(replace(frame, image=NO_PIXELS))
+            continue
+        span.append(frame)
+        pixels += math.prod(frame.image.shape[:2])
+        still = frame.schedule and frame.schedule.changed < frame.time
+        tick = int(frame.time / SPAN)  # by the clock, so that runs from any start fall in step
+        if still or tick > opened or pixels >= MOST_PIXELS:
+            yield span
+            span, opened, pixels = [], tick, 0
+    if span:
+        yield span
+
+
+def fill_in(
+    frames: Sequence[Frame],
+    found: dict[int, Detections],
+    detect: Callable[[Sequence[Frame]], list[Detections]],
+    agreed: Callable[[Detections, Detections], bool],
+) -> None:
+    """Add to `found`, by frame number, until neighbours agree or have no due frame between."""
+    gaps = list(pairwise(sorted(found)))
+    while gaps:
+        halved = []
+        for start, end in gaps:
+            between = [frame for frame in frames if start < frame.number < end and frame.due]
+            if between and not agreed(found[start], found[end]):
+                halved.append((start, between[len(between) // 2], end))
+        middles = [middle for _, middle, _ in halved]
+        found.update(zip((frame.number for frame in middles), detect(middles), strict=True))
+        gaps = [gap for start, mid, end in halved for gap in pairwise((start, mid.number, end))]
+
+
+def agree(earlier: Detections, later: Detections, min_score: float) -> bool:
+    """Has nothing come, gone or moved so far that the frames between would tell more?"""
+    return _all_kept(earlier, later, min_score) and _all_kept(later, earlier, min_score)
+
+
+def _all_kept(here: Detections, there: Detections, min_score: float) -> bool:
+    sure = here[here.scores >= min_score]
+    if not len(sure):
+        return True
+    classes, overlap = sure.class_scores.argmax(axis=1), iou(sure.boxes, sure.boxes)
+    least, most = NEIGHBOURS
+    crowded = ((classes[:, None] == classes) & (least < overlap) & (overlap <= most)).any(axis=1)
+    kept = iou(sure.boxes, there.boxes[there.scores >= FADED * min_score]).max(axis=1, initial=0)
+    return bool((kept >= np.where(crowded, KEPT_IN_A_CROWD, KEPT)).all())
