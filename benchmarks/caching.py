@@ -1,6 +1,7 @@
 """Keeping detections and vectors between runs of a benchmark."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,7 +21,7 @@ DROPPED = 0.005  # share of the detections
 def save(path: Path, **arrays: np.ndarray) -> None:
     """Write an .npz whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    np.savez(unfinished := path.with_suffix(".part.npz"), **arrays)
+    np.savez(unfinished := path.with_suffix(f".{os.getpid()}.npz"), **arrays)
     unfinished.replace(path)
 
 

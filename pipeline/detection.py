@@ -17,12 +17,12 @@ from resight.pipeline.frame import Frame
 from resight.pipeline.perception import Lane
 from resight.pipeline.perception.perceiver import keep_classes
 from resight.pipeline.schedule import Schedule
-from resight.pipeline.spans import agree, fill_in, spans
+from resight.pipeline.spans import Look, agree, fill_in, spans
 from resight.pipeline.tracking import MIN_SCORE
 
 LOOKAHEAD = 2  # batches in work at once, so that the hardware never waits for one
 
-Detected = tuple[Frame, Sequence[Detections | None]]  # None from a detector that skipped it
+Detected = tuple[Frame, Look]
 Pending = Future[list[Detected]]
 
 
@@ -109,18 +109,21 @@ class Detectors:
     ) -> list[Detected]:
         """Complete some spans, given what is in their last frames and in the frame `before`."""
         known = [*(before.result()[-1:] if before else ()), *ends.result()]
-        looked = {frame.number: found for frame, found in known}
-        lanes = []
-        for n, (detector, lane) in enumerate(zip(self._all, self.lanes(), strict=True)):
-            own = {at: each for at, found in looked.items() if (each := found[n]) is not None}
-            fill_in(frames, own, partial(self._run, detector), partial(self._agree, lane))
-            lanes.append([own.get(frame.number) for frame in frames])
-        marked = (replace(frame, bookmark=frame.number in looked) for frame in frames)
-        return list(zip(marked, zip(*lanes, strict=True), strict=True))
+        bookmarks = {frame.number: found for frame, found in known}
+        looks = fill_in(frames, bookmarks, self.where_due, self._agree)
+        skipped = [None] * len(self._all)
+        return [
+            (replace(frame, bookmark=frame.number in bookmarks), looks.get(frame.number, skipped))
+            for frame in frames
+        ]
 
-    def _agree(self, lane: Lane, *looks: Detections) -> bool:
-        earlier, later = (keep_classes(found, self._config.classes) for found in looks)
-        return agree(earlier, later, lane.min_score)
+    def _agree(self, earlier: Look, later: Look) -> bool:
+        """All look at the same frames, or a hand and what it holds would seem out of step."""
+        wanted = partial(keep_classes, classes=self._config.classes)
+        return all(
+            a is not None and b is not None and agree(wanted(a), wanted(b), lane.min_score)
+            for lane, a, b in zip(self.lanes(), earlier, later, strict=True)
+        )
 
 
 def own_lane(config: Config, labels: Sequence[str]) -> Lane:

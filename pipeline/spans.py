@@ -5,7 +5,7 @@ halfway between them. This needs the frames ahead, so cameras and feeds do witho
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -21,6 +21,8 @@ KEPT = 0.5  # IoU of a box with itself at the next look, from which it is safely
 KEPT_IN_A_CROWD = 0.7  # the same, for one that overlaps another of its class
 NEIGHBOURS = (0.05, 0.8)  # IoU of two such boxes; above that they are one thing, found twice
 FADED = 0.5  # of `min_score`: a box that is this sure at the next look is still there
+
+Look = Sequence[Detections | None]  # from each detector; None from one that skipped the frame
 
 
 def spans(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
@@ -43,21 +45,21 @@ def spans(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
 
 def fill_in(
     frames: Sequence[Frame],
-    found: dict[int, Detections],
-    detect: Callable[[Sequence[Frame]], list[Detections]],
-    agreed: Callable[[Detections, Detections], bool],
-) -> None:
-    """Add to `found`, by frame number, until neighbours agree or have no due frame between."""
-    gaps = list(pairwise(sorted(found)))
+    known: Mapping[int, Look],
+    detect: Callable[[Sequence[Frame]], Iterable[tuple[Frame, Look]]],
+    agreed: Callable[[Look, Look], bool],
+) -> dict[int, Look]:
+    """Add looks, by frame number, until neighbours agree or have no due frame between them."""
+    looks, gaps = dict(known), list(pairwise(known))
     while gaps:
         halved = []
         for start, end in gaps:
             between = [frame for frame in frames if start < frame.number < end and frame.due]
-            if between and not agreed(found[start], found[end]):
+            if between and not agreed(looks[start], looks[end]):
                 halved.append((start, between[len(between) // 2], end))
-        middles = [middle for _, middle, _ in halved]
-        found.update(zip((frame.number for frame in middles), detect(middles), strict=True))
+        looks |= {frame.number: look for frame, look in detect([mid for _, mid, _ in halved])}
         gaps = [gap for start, mid, end in halved for gap in pairwise((start, mid.number, end))]
+    return looks
 
 
 def agree(earlier: Detections, later: Detections, min_score: float) -> bool:

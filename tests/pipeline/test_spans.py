@@ -74,11 +74,10 @@ def test_when_two_looks_agree(earlier, later, agreed):
     ids=["slow", "brisk", "fast", "arriving"],
 )
 def test_the_detector_looks_as_often_as_the_boxes_need(scene, looked_at):
-    found = {1: scene(1), 9: scene(9)}
-    fill_in(
+    looks = fill_in(
         list(changing(range(2, 10))),
-        found,
-        lambda frames: [scene(frame.number) for frame in frames],
-        lambda earlier, later: agree(earlier, later, 0.7),
+        {1: [scene(1)], 9: [scene(9)]},
+        lambda frames: [(frame, [scene(frame.number)]) for frame in frames],
+        lambda earlier, later: agree(*earlier, *later, 0.7),
     )
-    assert sorted(found) == looked_at
+    assert sorted(looks) == looked_at
