@@ -13,6 +13,7 @@ import numpy as np
 
 from resight.models.interface import Detections
 from resight.pipeline.boxes import iou
+from resight.pipeline.circumstances.things import HAND
 from resight.pipeline.frame import NO_PIXELS, Frame
 
 SPAN = 0.3  # seconds of a changing picture
@@ -72,6 +73,8 @@ def _all_kept(here: Detections, there: Detections, min_score: float) -> bool:
     if not len(sure):
         return True
     classes, overlap = sure.class_scores.argmax(axis=1), iou(sure.boxes, sure.boxes)
+    if any(sure.labels[n].casefold() == HAND for n in classes):
+        return False  # it can snatch a thing out of view in 0.2 s
     least, most = NEIGHBOURS
     crowded = ((classes[:, None] == classes) & (least < overlap) & (overlap <= most)).any(axis=1)
     kept = iou(sure.boxes, there.boxes[there.scores >= FADED * min_score]).max(axis=1, initial=0)

@@ -22,7 +22,7 @@ def changing(numbers, image=PICTURE):
 
 def at(*lefts, scores=0.9, classes=0):
     boxes = [(left, 0, left + 100, 100) for left in lefts]
-    return Detections.of(boxes, scores, classes, labels=["cup", "cat"])
+    return Detections.of(boxes, scores, classes, labels=["cup", "cat", "hand"])
 
 
 def test_spans_end_at_the_same_frames_wherever_a_run_starts():
@@ -57,6 +57,7 @@ def test_a_span_holds_few_large_frames_and_no_unchanged_ones():
         (at(0, 50), at(-25, 75), False),
         (at(0, 50, classes=[0, 1]), at(-25, 75, classes=[0, 1]), True),
         (at(0, 2), at(25, 27), True),
+        (at(0, classes=2), at(0, classes=2), False),
     ],
 )
 def test_when_two_looks_agree(earlier, later, agreed):
