@@ -26,7 +26,7 @@ ALIKE = 0.65  # score against the usual distance, from which two things may be l
 ELIMINATION = 0.42  # the score of every absent look-alike, so that it takes a lone one to win
 SAME_PLACE = 0.15  # added for the look-alike that was last seen right there
 
-FOLLOWS = 0.4  # added for the object whose track ended in doubt where this one starts
+FOLLOWS = 0.4  # added for the object whose track ends in doubt where this one starts, or vice versa
 NEARBY = 0.25  # added at most for one that was in view close by a moment ago
 AMPLE = 3.0  # perfect views at which those two count half, since looks can then speak
 BRIEF_GAP = 3.0  # seconds
@@ -109,7 +109,8 @@ def in_context(
             score, reason = ELIMINATION, "elimination"
         if min(_way(before.last, place) for place in (first.first, first.last)) < SLACK:
             score, reason = score + SAME_PLACE, "looks" if reason == "looks" else "place"
-    bonus = _continuity(before, first) * AMPLE / (AMPLE + shown)
+    leads_to = first.followed_by and first.followed_by.owner is known
+    bonus = (FOLLOWS if leads_to else _continuity(before, first)) * AMPLE / (AMPLE + shown)
     return Match(known, score + bonus, "continuity" if score < THRESHOLD else reason, claim=score)
 
 

@@ -56,6 +56,12 @@ class Judge:
         [verdict] = assign([list(islice(free, OPTIONS))], [None])
         self._ledger.revise(known, verdict)
 
+    def look_back(self, sighting: Sighting) -> None:
+        """A thing is often too cut off to know as it enters. What it goes on to be may tell."""
+        before = sighting.follows
+        if before and before.owner and before.owner.provisional and before.alone:
+            self.decide([before])
+
     def _assign(self, space: str, group: Mapping[Sighting, Looks], lead: float) -> None:
         candidates = self._candidates(space, group, list(group.values()))
         options = []

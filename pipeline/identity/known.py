@@ -31,6 +31,7 @@ class Sighting:
     epoch: float = 0  # its video's start on the clock, which orders those of several cameras
     looks: Looks | None = None
     follows: Sighting | None = None  # the one that ended in doubt where this one starts
+    followed_by: Sighting | None = None
     lead_in: list[tuple[int, float]] = field(default_factory=list)  # frames just before, with times
     unwritten: list[Box | View] = field(default_factory=list)
 

@@ -58,6 +58,7 @@ class Recogniser:
         for sighting in [*ended, *informed]:
             if sighting.owner and not sighting.alone:
                 self._judge.join(sighting.owner)
+                self._judge.look_back(sighting)
 
         self._settle(before=step.time - SETTLING)
         self._moments.append((step.frame, step.time))
@@ -107,7 +108,7 @@ class Recogniser:
         sighting = Sighting(self._video_id, label, place, place, live=True, epoch=self._epoch)
         sighting.lead_in = list(self._moments)
         if follows and (before := self.live.get(follows) or self._settling.get(follows)):
-            sighting.follows = before
+            sighting.follows, before.followed_by = before, sighting
             sighting.waited = 0 if before.owner else before.waited + box.time - before.first.time
         self._ledger.write(sighting, box)
         return sighting
@@ -126,7 +127,7 @@ class Recogniser:
             sighting = self._settling.pop(track)
             self._bridge(sighting)
             self._ledger.thin(sighting)
-            sighting.follows, sighting.lead_in = None, []
+            sighting.follows, sighting.followed_by, sighting.lead_in = None, None, []
 
     def _bridge(self, sighting: Sighting) -> None:
         """Carry the object's box through a brief gap before this sighting."""

@@ -58,6 +58,21 @@ def test_hidden_for_ten_seconds_is_new_once(db):
     assert arrivals(film(db, script)) == [("new", 1), ("seen_before", 1)]
 
 
+def test_a_thing_that_enters_half_hidden_is_settled_by_what_follows(db):
+    hidden = CUP.copy()
+    hidden[:, :245] = 120
+
+    def script(camera):
+        camera.act(2, [Prop(CUP, 50)])
+        camera.wait(10)
+        camera.act(1.6, [Prop(hidden, 300)])
+        camera.act(0.8)
+        camera.act(3, [Prop(CUP, 300)])
+        camera.act(8)
+
+    assert ids(film(db, script)) == [1]
+
+
 def test_a_second_video_knows_the_first(db):
     film(db, lambda camera: camera.act(2, [Prop(CUP, 50), Prop(CAT, 300, label="cat")]))
     memory = film(db, lambda camera: camera.act(2, [Prop(CAT, 20, 30, 150, "cat")]))
