@@ -48,7 +48,8 @@ def evaluate(
 ) -> None:
     """Score tracking and re-identification against ground truth."""
     from resight import evaluation
-    from resight.evaluation.clips import IOU, truth_in
+    from resight.evaluation.clips import IOU
+    from resight.pipeline.motchallenge import truth_in
 
     if report and not (report.suffix.lower() in (".html", ".htm") and report.parent.is_dir()):
         raise ResightError(f"cannot write {report}; name an .html file in a folder that exists")

@@ -22,8 +22,8 @@ from resight.models import weights
 from resight.models.blazepalm.detector import FILES, PalmDetector
 from resight.models.blazepalm.windows import Pyramid, Window
 from resight.models.embedders import load_embedder
-from resight.models.embedders.features import unit
 from resight.models.interface import Floats, Image
+from resight.models.vectors import unit
 from resight.pipeline.sources import read_image
 
 PUBLISHED = FILES[:2]

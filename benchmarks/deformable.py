@@ -20,7 +20,7 @@ from resight.configs.schema import DetectorConfig, RuntimeConfig
 from resight.models import weights
 from resight.models.cache import cache_folder, staged
 from resight.models.detectors import load_detector
-from resight.models.interface import Image
+from resight.models.interface import USUAL_SIZE, Image
 from resight.models.query_detector import QueryDetector, resize_shorter_side
 
 OFFSET_SPREAD = 2.0  # cells by which a stand-in's samples scatter; zero would flatter the caches
@@ -54,7 +54,7 @@ def main() -> None:
 
     @torch.inference_mode()
     def theirs(images: list[Image]) -> transformers.utils.ModelOutput:
-        resized = [resize_shorter_side(image, config.size) for image in images]
+        resized = [resize_shorter_side(image, USUAL_SIZE) for image in images]
         return model(**processor(resized, return_tensors="pt"))
 
     detectors = {

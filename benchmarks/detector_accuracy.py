@@ -18,7 +18,7 @@ from pycocotools.cocoeval import COCOeval
 
 from resight.configs.schema import DetectorConfig, RuntimeConfig
 from resight.models.detectors import load_detector
-from resight.models.interface import Detector
+from resight.models.interface import USUAL_SIZE, Detector
 
 MAX_LOSS_AP = 1.0
 
@@ -58,7 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("coco", type=Path, help="holds val2017/ and instances_val2017*.json")
     parser.add_argument("--weights", default=DetectorConfig().weights)
-    parser.add_argument("--size", type=int, default=DetectorConfig().size)
+    parser.add_argument("--size", type=int, default=USUAL_SIZE)
     parser.add_argument("--images", type=int, help="score only this many")
     options = parser.parse_args()
 

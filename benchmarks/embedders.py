@@ -15,8 +15,8 @@ import numpy as np
 
 from resight.configs.schema import RuntimeConfig
 from resight.models.embedders import load_embedder
-from resight.models.embedders.features import unit
 from resight.models.interface import Floats
+from resight.models.vectors import unit
 
 RUNS = [
     ("dinov2", "dreambooth"),

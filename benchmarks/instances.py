@@ -22,8 +22,8 @@ from resight.evaluation.crops import FOLDS, VIEWS, Fold, Showing, deal, find_cro
 from resight.evaluation.measures import curve, quoted_point, tally, trade_off
 from resight.evaluation.outcomes import OF_RETURNS, Offer
 from resight.evaluation.playing import Player, embed_crops, scratch_memory
-from resight.models.embedders.features import unit
 from resight.models.interface import Floats
+from resight.models.vectors import unit
 
 
 class Setting(NamedTuple):

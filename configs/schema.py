@@ -90,7 +90,7 @@ class RayConfig(Section):
 
 class DetectorConfig(Section):
     weights: str = "facebook/detr-resnet-50"  # the architecture is read from the weights
-    size: int = Field(480, ge=64, le=2048)  # pixels on the input's shorter side
+    size: int | None = Field(None, ge=64, le=2048)  # pixels on the shorter side; None: its own
     min_score: float | None = Field(None, gt=0, lt=1)  # to start a track; None: the detector's own
     schedule: Literal["adaptive", "every_frame"] = "adaptive"
     interval: float = Field(0, ge=0, le=1)  # seconds that `adaptive` waits at least

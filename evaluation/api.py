@@ -6,7 +6,7 @@ from pathlib import Path
 from sqlalchemy import Connection, select
 
 from resight.configs import Config, ResightError, load_config
-from resight.evaluation.clips import IOU, clip_of_file, read_truth, sequence_folder, truth_in
+from resight.evaluation.clips import IOU, clip_of_file, read_truth
 from resight.evaluation.crops import FOLDS, VIEWS, deal, find_crops
 from resight.evaluation.playing import Player, embed_crops, scratch_memory, smaller
 from resight.evaluation.report import Report
@@ -15,6 +15,7 @@ from resight.memory.database import reader
 from resight.memory.lookup import WhichVideo, find_video
 from resight.memory.schema import videos as stored_videos
 from resight.models.progress import working
+from resight.pipeline.motchallenge import sequence_folder, truth_in
 from resight.pipeline.perception import Embedders
 
 Paths = str | Path | Sequence[str | Path]

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from resight.configs import ResightError
 from resight.configs.schema import SourceConfig
 from resight.pipeline.boxes import Array
-from resight.pipeline.motchallenge import Rows, read_rows
+from resight.pipeline.motchallenge import Rows, read_rows, sequence_folder
 from resight.pipeline.perception.crops import cut_out, shrink, to_jpeg
 from resight.pipeline.sources import Source, open_source
 
@@ -78,16 +78,6 @@ def repeated(frames: Ints, ids: Ints) -> NDArray[np.bool_]:
     again = np.ones(len(frames), bool)
     again[np.unique(np.c_[frames, ids], axis=0, return_index=True)[1]] = False
     return again
-
-
-def truth_in(folder: Path) -> Path | None:
-    """The ground truth of a MOTChallenge sequence folder, if it is one."""
-    return next((p for p in (folder / "gt.txt", folder / "gt" / "gt.txt") if p.is_file()), None)
-
-
-def sequence_folder(truth: Path) -> Path:
-    folder = truth.resolve().parent
-    return folder.parent if folder.name == "gt" else folder
 
 
 def read_truth(path: Path) -> Rows:

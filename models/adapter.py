@@ -18,7 +18,7 @@ from resight.models import weights
 from resight.models.cache import content_hash, short_hash
 from resight.models.deformable.detector import MIN_SCORE as SIGMOID_MIN_SCORE
 from resight.models.detr.detector import MIN_SCORE as SOFTMAX_MIN_SCORE
-from resight.models.interface import Image
+from resight.models.interface import USUAL_SIZE, Image
 from resight.models.query_detector import QueryDetector
 from resight.models.runtime import Blueprint, load_network
 
@@ -39,6 +39,7 @@ class AdaptedDetector(QueryDetector):
         # Some networks are trained at one input shape, whatever the image's.
         self._shape = (size["width"], size["height"]) if "height" in size else None
 
+        side = config.size or USUAL_SIZE
         key = short_hash(
             *(content_hash(folder / f) for f in (weights.CONFIG, file.name, PREPROCESSOR))
         )
@@ -47,8 +48,8 @@ class AdaptedDetector(QueryDetector):
         super().__init__(
             load_network(Blueprint(kind, f"{key}-{transformers.__version__}", build), runtime),
             weights.read_labels(folder),
-            config.size,
-            query_space=f"{kind}-{key}" if self._shape else f"{kind}-{key}-{config.size}",
+            side,
+            query_space=f"{kind}-{key}" if self._shape else f"{kind}-{key}-{side}",
             min_score=config.min_score or usual_score,
         )
 

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 Image = NDArray[np.uint8]  # (height, width, 3), RGB
 Floats = NDArray[np.float32]
 
+USUAL_SIZE = 480  # pixels on the shorter side of a detector's input
+
 
 @dataclass(frozen=True)
 class Detections:

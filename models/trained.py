@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from resight.configs.schema import DetectorConfig
 from resight.models import weights
+from resight.models.interface import USUAL_SIZE
 
 SECTION = "resight"
 
@@ -14,7 +15,7 @@ SECTION = "resight"
 class Trained(BaseModel, frozen=True):
     """Published weights have none of this."""
 
-    size: int | None = None  # pixels on the shorter side of the pictures that it learned from
+    size: int = USUAL_SIZE  # pixels on the shorter side of the pictures that it learned from
     min_score: float | None = None  # at which it agreed best with the held-out labels
     recognises: tuple[str, ...] = ()  # classes whose withheld individuals its queries told apart
     int8: dict[str, tuple[float, float]] | None = None  # ranges, if it kept its accuracy in them
@@ -32,8 +33,3 @@ class Trained(BaseModel, frozen=True):
         except weights.MissingWeights:  # for its loader to report
             return cls()
         return cls.read(path) if path and path.is_dir() else cls()
-
-    def fill(self, config: DetectorConfig) -> DetectorConfig:
-        """Put the checkpoint's own values in place of the config's defaults."""
-        own = self.model_dump(include={"size", "min_score"}, exclude_none=True)
-        return config.model_copy(update=own | config.model_dump(exclude_defaults=True))

@@ -58,6 +58,16 @@ class Rows:
         return type(self)(*(column[rows] for column in vars(self).values()))
 
 
+def truth_in(folder: Path) -> Path | None:
+    """The ground truth of a MOTChallenge sequence folder, if it is one."""
+    return next((p for p in (folder / "gt.txt", folder / "gt" / "gt.txt") if p.is_file()), None)
+
+
+def sequence_folder(truth: Path) -> Path:
+    folder = truth.resolve().parent
+    return folder.parent if folder.name == "gt" else folder
+
+
 def read_rows(path: Path | str) -> Rows:
     """Read detections, a tracker's results or ground truth."""
     try:

@@ -17,6 +17,7 @@ from resight.memory.objects import discard_checkpoints
 from resight.memory.schema import objects, sightings, spaces, videos, views
 from resight.memory.timeline import AnyRow
 from resight.models.interface import Embedder, Image
+from resight.models.vectors import unit
 from resight.pipeline.perception import Embedders
 from resight.pipeline.spaces import ON_THE_MOVE, labels_of, settings_of
 
@@ -94,7 +95,7 @@ def _move(connection: Connection, view_ids: Sequence[int], embedder: Embedder | 
     if embedder:
         vectors = embedder.embed([_decode(row) for row in rows])
     else:
-        vectors = np.stack([row.query / np.linalg.norm(row.query) for row in rows])
+        vectors = unit(np.stack([row.query for row in rows]))
     space = _space_id(embedder) if embedder else views.c.query_space_id
     connection.execute(
         update(views).where(views.c.id == bindparam("view")).values(space_id=space),

@@ -18,10 +18,11 @@ from resight.memory.database import reader
 from resight.memory.schema import boxes, objects, sightings, videos
 from resight.memory.timeline import VIDEO_ORDER, AnyRow
 from resight.models.query_detector import resize_shorter_side
-from resight.pipeline.motchallenge import read_rows
+from resight.pipeline.motchallenge import read_rows, sequence_folder
 from resight.pipeline.perception.crops import FINE_JPEG
 from resight.pipeline.sources import Source, open_source
 from resight.pipeline.sources.folder import SEQUENCE_FRAMES
+from resight.pipeline.sources.video import SUFFIXES
 from resight.pipeline.spaces import settings_of
 from resight.training.examples import Example, Individual, as_shares
 
@@ -29,7 +30,6 @@ MAX_FRAMES = 3000  # kept from one memory or sequence, spread evenly
 CLOSEST_FRAMES = 0.1  # seconds; frames any closer teach the same
 DETAIL = 2  # times the network's input size at which frames are kept, for their crops' sake
 HIDDEN = 0.1  # share of a thing in view, under which no detector can be asked to find it
-VIDEO_SUFFIXES = {".mp4", ".mov", ".mkv", ".avi", ".webm"}
 
 logger = logging.getLogger(__name__)
 
@@ -70,8 +70,7 @@ def teacher_of(path: Path) -> tuple[DetectorConfig, ...]:
 
 def read_sequence(truth: Path, classes: tuple[str, ...], size: int) -> list[Example]:
     """The frames beside a gt.txt, up to the last that it labels."""
-    folder = truth.resolve().parent
-    source = _footage_in(folder.parent if folder.name == "gt" else folder)
+    source = _footage_in(sequence_folder(truth))
     rows = read_rows(truth)
     if (rows.frames == 0).any():
         raise ResightError(f"{truth} has a frame 0; number the frames from 1")
@@ -122,7 +121,7 @@ def _remembered(
 
 
 def _footage_in(folder: Path) -> Source:
-    files = [file for file in folder.iterdir() if file.suffix.lower() in VIDEO_SUFFIXES]
+    files = [file for file in folder.iterdir() if file.suffix.lower() in SUFFIXES]
     if (folder / SEQUENCE_FRAMES).is_dir():
         return open_source(folder, SourceConfig())
     if len(files) != 1:

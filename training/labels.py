@@ -13,13 +13,13 @@ import numpy as np
 from resight.configs.errors import ResightError, suggest
 from resight.configs.schema import DetectorConfig
 from resight.configs.training import TrainingConfig
+from resight.pipeline.motchallenge import truth_in
 from resight.training.coco import read_coco
 from resight.training.examples import Example
 from resight.training.footage import read_memory, read_sequence, teacher_of
 
 HELD_OUT = 0.1  # share of each source, from its end, unless the job names its own validation
 SQLITE = b"SQLite format 3"
-TRUTH_FILES = ("gt.txt", "gt/gt.txt")
 KINDS = "give a memory, a COCO .json file, or a MOTChallenge gt.txt or its folder"
 
 logger = logging.getLogger(__name__)
@@ -61,11 +61,15 @@ def _files(paths: Iterable[Path]) -> list[Path]:
     for path in (path.expanduser().resolve() for path in paths):
         if not path.exists():
             raise ResightError(f"there are no labels at {path}; {KINDS}")
-        inside = (sorted(path.glob(f"{sub}{name}")) for sub in ("", "*/") for name in TRUTH_FILES)
-        if not (found := next(filter(None, inside), []) if path.is_dir() else [path]):
+        if not (found := _truths_in(path) if path.is_dir() else [path]):
             raise ResightError(f"{path} holds no gt.txt; {KINDS}")
         files += found
     return files
+
+
+def _truths_in(folder: Path) -> list[Path]:
+    own = truth_in(folder)
+    return [own] if own else list(filter(None, map(truth_in, sorted(folder.iterdir()))))
 
 
 def _is_memory(file: Path) -> bool:

@@ -12,7 +12,6 @@ from safetensors.torch import save
 from torch import nn
 
 from resight.configs import ResightError
-from resight.configs.schema import DetectorConfig
 from resight.models import weights
 from resight.models.deformable.checkpoint import build_deformable, load_deformable
 from resight.models.deformable.identity import IdentityHead
@@ -113,7 +112,7 @@ def usual_size(name: str | None) -> int:
     """Of the input of the detector with these weights, or the most for a new student."""
     if name is None:
         return max(STUDENT_SIZES)
-    return Trained.read(_find(name).parent).fill(DetectorConfig()).size
+    return Trained.read(_find(name).parent).size
 
 
 def pretrained(name: str, classes: Sequence[str], size: int) -> Learner:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.models.embedders.features import unit
 from resight.models.interface import Floats
+from resight.models.vectors import unit
 from resight.pipeline.perception import Embedders
 from resight.pipeline.perception.crops import clarity, cut_out
 from resight.training.agreement import Found

@@ -41,7 +41,7 @@ class Report:
 
     def lines(self) -> Iterator[str]:
         boxes, whose = self.agreement, "the teacher's" if self.teacher_rate else "the labelled"
-        yield f"Trained {self.output} for {self.steps} steps in {format_seconds(self.seconds)}."
+        yield f"Saved in {self.output}, after {self.steps} steps in {format_seconds(self.seconds)}."
         yield (
             f"Boxes: in {self.pictures} held-out pictures it finds {boxes.recall:.1%} of {whose}, "
             f"and {boxes.precision:.1%} of its own are among them (F1 {boxes.f1:.1%}, "

@@ -20,7 +20,7 @@ from resight.models.blazepalm.palms import Palm, anchor_centres, average, blend,
 from resight.models.blazepalm.variants import KEYPOINTS
 from resight.models.blazepalm.windows import Pyramid, Window
 from resight.models.cache import content_hash, short_hash
-from resight.models.interface import Detections, Image
+from resight.models.interface import USUAL_SIZE, Detections, Image
 from resight.models.runtime import Blueprint, load_network
 
 if TYPE_CHECKING:
@@ -48,8 +48,9 @@ class PalmDetector:
     def __init__(self, file: Path, config: DetectorConfig, runtime: RuntimeConfig) -> None:
         self._variant = Checkpoint(file).variant
         self.network = load_network(blueprint(file), runtime)
-        self._fine_pixels = round(FINE_SCAN_PIXELS * config.size / DetectorConfig().size)
-        self.query_space = f"blazepalm-{short_hash(content_hash(file))}-{config.size}"
+        size = config.size or USUAL_SIZE
+        self._fine_pixels = round(FINE_SCAN_PIXELS * size / USUAL_SIZE)
+        self.query_space = f"blazepalm-{short_hash(content_hash(file))}-{size}"
         self.min_score = config.min_score or MIN_SCORE
         self.batch_size = self.network.batch_size
 

@@ -27,7 +27,7 @@ def load(file: Path, config: DetectorConfig, runtime: RuntimeConfig) -> QueryDet
 
     key = short_hash(content_hash(file.parent / weights.CONFIG), content_hash(file))
     trained = Trained.read(file.parent)
-    config = trained.fill(config)
+    size = config.size or trained.size
     # The identity head reads single pixels, which bfloat16 is too coarse to point at.
     identity = weights.read_config(file.parent).get("identity_head", False)
     blueprint = Blueprint(
@@ -36,7 +36,7 @@ def load(file: Path, config: DetectorConfig, runtime: RuntimeConfig) -> QueryDet
     return QueryDetector(
         load_network(blueprint, runtime),
         weights.read_labels(file.parent),
-        config.size,
-        query_space=f"{'identity' if identity else 'deformable'}-{key}-{config.size}",
-        min_score=config.min_score or MIN_SCORE,
+        size,
+        query_space=f"{'identity' if identity else 'deformable'}-{key}-{size}",
+        min_score=config.min_score or trained.min_score or MIN_SCORE,
     )

@@ -25,14 +25,14 @@ def load(folder: Path, config: DetectorConfig, runtime: RuntimeConfig) -> QueryD
         return DetrOnPixels(load_detr(folder))
 
     key, trained = weights.fingerprint(folder), Trained.read(folder)
-    config, ranges = trained.fill(config), trained.int8 or _int8_ranges(folder)
+    size, ranges = config.size or trained.size, trained.int8 or _int8_ranges(folder)
     blueprint = Blueprint("DETR", key, build, any_size=True, bfloat16=True, int8=ranges)
     return QueryDetector(
         load_network(blueprint, runtime),
         weights.read_labels(folder),
-        config.size,
-        query_space=f"detr-{key}-{config.size}",
-        min_score=config.min_score or MIN_SCORE,
+        size,
+        query_space=f"detr-{key}-{size}",
+        min_score=config.min_score or trained.min_score or MIN_SCORE,
     )
 
 

@@ -14,6 +14,7 @@ from resight.models.cache import content_hash, short_hash
 from resight.models.embedders import features
 from resight.models.interface import Floats, Image
 from resight.models.runtime import Blueprint, load_network
+from resight.models.vectors import unit
 
 if TYPE_CHECKING:
     from torch import nn
@@ -45,7 +46,7 @@ class CropEmbedder(ABC):
         vectors = np.empty((len(crops), self.length), np.float32)
         for start in range(0, len(crops), CHUNK):
             pictures = features.resized(crops[start : start + CHUNK], self.size)
-            vectors[start : start + CHUNK] = features.unit(self._describe(pictures))
+            vectors[start : start + CHUNK] = unit(self._describe(pictures))
         return vectors
 
     @abstractmethod

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from resight.models.interface import Floats, Image
+from resight.models.vectors import unit
 
 Size = tuple[int, int]  # width, height
 
@@ -36,11 +37,7 @@ def bell(cells: int, spread: float) -> Floats:
     return np.exp(-0.5 * (offsets / spread) ** 2)
 
 
-def unit(features: Floats) -> Floats:
-    """(N, ...) to (N, D) of unit length."""
-    rows = features.reshape(len(features), -1)
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
-
-
 def joined(learned: Floats, colour: Floats, colour_weight: float) -> Floats:
-    return np.hstack([unit(learned), colour_weight * unit(colour)])
+    """Both (N, ...), to (N, D)."""
+    learned, colour = (unit(part.reshape(len(part), -1)) for part in (learned, colour))
+    return np.hstack([learned, colour_weight * colour])

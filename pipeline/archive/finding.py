@@ -12,11 +12,7 @@ from resight.configs.schema import SourceConfig
 from resight.pipeline.sources import container
 from resight.pipeline.sources.folder import is_sequence, natural_order
 from resight.pipeline.sources.source import start_clock
-
-SUFFIXES = frozenset(
-    {".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg"}
-    | {".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"}
-)
+from resight.pipeline.sources.video import SUFFIXES
 
 
 def find_videos(given: Iterable[str | Path], config: SourceConfig) -> list[Path]:

@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
-import numpy as np
-
 from resight.configs import Config, ResightError
 from resight.models.embedders import load_embedder
 from resight.models.interface import Embedder, Floats, Image
 from resight.models.trained import Trained
+from resight.models.vectors import unit
 from resight.models.weights import MissingWeights
 from resight.pipeline.perception.crops import to_jpeg
 from resight.pipeline.perception.track import Track
@@ -84,7 +83,7 @@ class Embedders:
 def _query_view(track: Track, pick: Pick) -> View:
     if pick.query is None or track.query_space is None:
         raise ResightError("these detections have no query embeddings; choose another embedder")
-    return _view(track, pick, track.query_space, pick.query / np.linalg.norm(pick.query))
+    return _view(track, pick, track.query_space, unit(pick.query))
 
 
 def _view(track: Track, pick: Pick, space: str, vector: Floats) -> View:

@@ -19,6 +19,10 @@ from resight.pipeline.sources.fingerprint import fingerprint_file
 from resight.pipeline.sources.source import Source, check_size, start_clock
 from resight.pipeline.sources.timeline import Timeline
 
+SUFFIXES = frozenset(
+    {".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg"}
+    | {".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"}
+)
 MISSING_END_SECONDS = 1.0  # headers and edit lists are often out by less than this
 SEEK_MARGIN = 2.0  # seconds; a seek in a container without an index can land late
 DAMAGE = "damaged data; skipping or patching the frames that it affects"

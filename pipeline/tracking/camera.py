@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from resight.models.interface import Image
+from resight.models.vectors import unit
 from resight.pipeline.boxes import Array
-from resight.pipeline.tracking.candidates import unit
 
 # Frames are compared as thumbnails. Lengths below are in their pixels.
 SIDE = 140  # of a square with a thumbnail's area
@@ -74,7 +74,7 @@ class _Thumbnail:
         sampled = cv2.cvtColor(cv2.resize(image, (4 * width, 4 * height)), cv2.COLOR_RGB2GRAY)
         grey = cv2.resize(sampled, size, interpolation=cv2.INTER_AREA).astype(np.float32)
         window = (CELL // 2 + 1,) * 2
-        self.layout = unit(_cell_means(grey - grey.mean())[None])[0]
+        self.layout = unit(_cell_means(grey - grey.mean()))
         self.detail = grey - cv2.blur(grey, window)
         self.textured = _cell_means(self.detail**2) > MIN_TEXTURE**2
         self._contrast = cv2.blur(np.abs(self.detail), window)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from resight.models.interface import Detections
+from resight.models.vectors import unit
 from resight.pipeline.boxes import Array, coverage, iou
 from resight.pipeline.tracking.motion import Rows, to_poses
 
@@ -77,7 +78,3 @@ def select(detections: Detections, min_score: float) -> Candidates:
         queries,
         int(np.count_nonzero(scores[rows] >= min_score)),
     )
-
-
-def unit(vectors: Array) -> Array:
-    return vectors / np.sqrt((vectors**2).sum(1, keepdims=True) + 1e-12)

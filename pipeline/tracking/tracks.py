@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from resight.models.vectors import unit
 from resight.pipeline.boxes import Array
-from resight.pipeline.tracking.candidates import Candidates, unit
+from resight.pipeline.tracking.candidates import Candidates
 from resight.pipeline.tracking.motion import Motion, Rows
 
 RECENT = 0.3  # seconds over which a track's confidence and query embedding are averaged

@@ -32,7 +32,7 @@ def test_a_file_holds_the_whole_job_relative_to_itself(job, tmp_path):
 
 def test_overrides_come_last_and_keep_the_rest():
     config = load_config("tabletop", ["detector.size=640", "classes=[cup, hand]"])
-    assert [detector.size for detector in config.detector] == [640, 480]
+    assert [detector.size for detector in config.detector] == [640, None]
     assert config.detector[0].weights == "facebook/detr-resnet-50"
     assert config.classes == ("cup", "hand")
 
