@@ -36,12 +36,13 @@ def settings_of(connection: Connection) -> dict[int, dict]:
 
 def homes(connection: Connection, labels: Collection[str]) -> dict[str, Home]:
     """The space of each of these classes that has views. Refuses one that is between two."""
-    for settings in settings_of(connection).values():
-        if unfinished := sorted(set(settings.get(ON_THE_MOVE, ())) & set(labels)):
-            raise ResightError(
-                f"a `resight reembed` has moved only some views of {', '.join(unfinished)}; "
-                "let it finish, or run it again"
-            )
+    # `reembed` marks every video, so the oldest tells.
+    oldest = connection.scalar(select(videos.c.settings).order_by(videos.c.id).limit(1)) or {}
+    if unfinished := sorted(set(oldest.get(ON_THE_MOVE, ())) & set(labels)):
+        raise ResightError(
+            f"a `resight reembed` has moved only some views of {', '.join(unfinished)}; "
+            "let it finish, or run it again"
+        )
     found = {}
     for label in labels:
         sample = connection.execute(

@@ -17,7 +17,7 @@ from resight.pipeline.circumstances.things import HAND
 from resight.pipeline.frame import NO_PIXELS, Frame
 
 SPAN = 0.3  # seconds of a changing picture
-MOST_PIXELS = 8 * 1920 * 1080  # that a span holds while it waits
+MOST_PIXELS = 3840 * 2160  # that a span holds while it waits; several spans wait at once
 KEPT = 0.5  # IoU of a box with itself at the next look, from which it is safely linked
 KEPT_IN_A_CROWD = 0.7  # the same, for one that overlaps another of its class
 NEIGHBOURS = (0.05, 0.8)  # IoU of two such boxes; above that they are one thing, found twice

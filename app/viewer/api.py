@@ -42,7 +42,7 @@ def create_api(memory: Memory) -> Blueprint:
     @api.get("/overview")
     def overview() -> Response:
         counts = rows("SELECT label, count(*), sum(provisional) FROM objects GROUP BY label")
-        zones = rows("SELECT DISTINCT zone FROM states WHERE zone > '' ORDER BY zone")
+        zones = rows("SELECT DISTINCT zone FROM main.states WHERE zone > '' ORDER BY zone")
         return json(
             {
                 "name": memory.path.name,

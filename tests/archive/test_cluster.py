@@ -1,4 +1,4 @@
-"""Archives on a real Ray cluster of two nodes, with the true boxes as detections."""
+"""Archives on a real Ray cluster of two nodes, mostly with the true boxes as detections."""
 
 import os
 import signal
@@ -9,6 +9,7 @@ from unittest.mock import Mock
 
 import pytest
 from clusters import two_nodes
+from footage import excerpt
 from streaming import HOST, free_port
 
 from resight.app import cli
@@ -80,6 +81,14 @@ def test_by_video_it_equals_one_process(cluster, boxes, alone, tmp_path):
     assert (heard, rows(db)) == alone
     assert run(db, boxes, "ray.address=auto") == []
     assert rows(db) == alone[1]
+
+
+def test_a_piece_may_end_between_two_looks_of_the_detector(cluster, data, tmp_path):
+    clip = excerpt(data / "people/TUD-Stadtmitte/video.mp4", tmp_path / "clip.mp4", last=64)
+    for name, settings in ("here", []), ("there", ["ray.address=auto"]):
+        run(tmp_path / name, {}, "detector.size=160", *settings, videos=[clip])
+    assert rows(tmp_path / "there") == rows(tmp_path / "here")
+    assert list(Memory(tmp_path / "here").sql("SELECT max(carried) FROM boxes")[1]) == [(1,)]
 
 
 def test_runs_are_resumed_with_or_without_the_cluster(cluster, boxes, alone, tmp_path, monkeypatch):

@@ -32,7 +32,7 @@ def test_spans_end_at_the_same_frames_wherever_a_run_starts():
 
 
 def test_a_span_holds_few_large_frames_and_no_unchanged_ones():
-    large = np.broadcast_to(np.uint8(0), (2160, 3840, 3))
+    large = np.broadcast_to(np.uint8(0), (1080, 1920, 3))
     frames = [
         replace(frame, schedule=Schedule()) if frame.number % 3 == 0 else frame
         for frame in changing(range(1, 41), large)
