@@ -23,7 +23,7 @@ from resight.models import weights
 from resight.models.cache import content_hash
 from resight.models.detr.detector import INT8_RANGES
 from resight.models.detr.network import DetrOnPixels, load_detr
-from resight.models.interface import Image
+from resight.models.interface import USUAL_SIZE, Image
 from resight.models.query_detector import resize_shorter_side
 from resight.models.runtime import Ranges
 
@@ -42,7 +42,7 @@ def photographs() -> Iterator[Image]:
     grey = [np.dstack([image] * 3) for image in (data.camera(), data.coins())]
     for image in [*colour, data.stereo_motorcycle()[0], *grey]:
         for tiles in (1, 3):  # large things, and small ones
-            yield resize_shorter_side(np.tile(image, (tiles, tiles, 1)), DetectorConfig().size)
+            yield resize_shorter_side(np.tile(image, (tiles, tiles, 1)), USUAL_SIZE)
 
 
 def measure_ranges(network: nn.Module) -> Ranges:

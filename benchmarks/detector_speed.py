@@ -15,7 +15,7 @@ from transformers import DetrForObjectDetection, DetrImageProcessor
 from resight.configs.schema import DetectorConfig, RuntimeConfig
 from resight.models import weights
 from resight.models.detectors import load_detector
-from resight.models.interface import Image
+from resight.models.interface import USUAL_SIZE, Image
 from resight.models.query_detector import resize_shorter_side
 
 CONFIG = DetectorConfig()
@@ -28,7 +28,7 @@ def transformers_detr() -> Callable[[list[Image]], object]:
 
     @torch.inference_mode()
     def detect(images: list[Image]) -> object:
-        resized = [resize_shorter_side(image, CONFIG.size) for image in images]
+        resized = [resize_shorter_side(image, USUAL_SIZE) for image in images]
         outputs = model(**processor(resized, return_tensors="pt"))
         return processor.post_process_object_detection(outputs, 0.1, [x.shape[:2] for x in images])
 

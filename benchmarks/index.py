@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from sqlalchemy import Connection, insert
+from threadpoolctl import threadpool_limits
 
 from resight.configs.schema import RuntimeConfig
 from resight.memory import schema
@@ -167,7 +168,7 @@ def main() -> None:
         started = time.process_time()
         VectorIndex(connection).nearest_objects(SPACE, queries[0].mean, 1)
         print(f"training and building, if need be: {time.process_time() - started:.0f} s of CPU")
-    with reader(args.memory).connect() as connection:
+    with reader(args.memory).connect() as connection, threadpool_limits(1):  # as in a run
         measure(connection, queries, np.load(answers))
 
 
