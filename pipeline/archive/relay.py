@@ -86,9 +86,8 @@ class Relay:
         self.submitted.append(tasks)
 
     def cancel(self) -> None:
-        for tasks in self.submitted if ray.is_initialized() else ():  # or Ray would start anew
-            for piece, _ in reversed(tasks):
-                ray.cancel(piece)
+        if ray.is_initialized():  # or Ray would start anew
+            _stop([[piece for piece, _ in tasks] for tasks in self.submitted])
         self.planned.clear()
         self.submitted.clear()
 
@@ -138,6 +137,23 @@ class Relay:
                 f"{self._work.video.name} failed on the cluster ({reason}); see Ray's logs"
             ) from error
         return piece, baton
+
+
+def _stop(chains: list[list[Any]]) -> None:
+    """Cancel the piece that each chain is at. Those after it then fail for want of a baton.
+
+    Ray 2.61 can abort this process if a task is cancelled just as its input comes, so a piece is
+    cancelled only once it has been the current one for a moment.
+    """
+    while chains := [left for chain in chains if (left := _unfinished(chain, 0))]:
+        settled = _unfinished([chain[0] for chain in chains], PULSE)
+        for piece in settled:
+            ray.cancel(piece)
+        chains = [chain for chain in chains if chain[0] not in settled]
+
+
+def _unfinished(pieces: list[Any], seconds: float) -> list[Any]:
+    return list(ray.wait(pieces, num_returns=len(pieces), timeout=seconds, fetch_local=False)[1])
 
 
 def _meets(steps: list[Step], recording: Recording) -> bool:

@@ -100,7 +100,7 @@ def test_query_embeddings_reach_a_verdict(data, tmp_path, detector):
     if detector == "deformable":
         save_deformable(tmp_path / "weights")
         settings += [f"detector={{weights: {tmp_path}/weights, size: 128, min_score: 0.2}}"]
-    clip = excerpt(data / "people/TUD-Stadtmitte/video.mp4", tmp_path / "clip.mp4", 1, 40, step=4)
+    clip = excerpt(data / "people/TUD-Stadtmitte/video.mp4", tmp_path / "clip.mp4", 1, 80, step=4)
     assert Pipeline(load_config("default", settings), tmp_path / "m.db").run(clip).new > 0
     [(space,)] = Memory(tmp_path / "m.db").sql("SELECT DISTINCT space FROM views")[1]
     assert space.startswith(detector)
