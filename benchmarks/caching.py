@@ -1,13 +1,13 @@
 """Keeping detections and vectors between runs of a benchmark."""
 
 import hashlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from resight.configs import Config
+from resight.models.cache import staged
 from resight.models.interface import Detections, Detector, Embedder, Floats, Image
 from resight.pipeline.detection import Detectors
 from resight.pipeline.frame import Frame
@@ -20,9 +20,8 @@ DROPPED = 0.005  # share of the detections
 
 def save(path: Path, **arrays: np.ndarray) -> None:
     """Write an .npz whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    np.savez(unfinished := path.with_suffix(f".{os.getpid()}.npz"), **arrays)
-    unfinished.replace(path)
+    with staged(path) as draft:
+        np.savez(draft, **arrays)
 
 
 def save_detections(path: Path, frames: Sequence[Detections]) -> None:

@@ -97,12 +97,13 @@ class Detectors:
         for frame, following in pairwise(chain(frames, [None])):
             assert frame
             if bookmark and frame.number == bookmark.number:
-                schedule = bookmark.schedule
+                planned = replace(frame, schedule=bookmark.schedule)
             else:
-                schedule = self.plan(frame, schedule).schedule
+                planned = self.plan(frame, schedule)
+            schedule = planned.schedule
             if schedule and not following:
-                schedule = replace(schedule, due=True)
-            yield replace(frame, schedule=schedule)
+                planned = replace(planned, schedule=replace(schedule, due=True))
+            yield planned
 
     def _between(
         self, frames: list[Frame], before: Pending | None, ends: Pending

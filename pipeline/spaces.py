@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from resight.configs import Config, ResightError
 from resight.configs.schema import OTHER_CLASSES
@@ -34,10 +34,14 @@ def settings_of(connection: Connection) -> dict[int, dict]:
     return {row.id: row.settings or {} for row in rows}
 
 
+def _settings(connection: Connection, video_id: int | None) -> dict:
+    return connection.scalar(select(videos.c.settings).where(videos.c.id == video_id)) or {}
+
+
 def homes(connection: Connection, labels: Collection[str]) -> dict[str, Home]:
     """The space of each of these classes that has views. Refuses one that is between two."""
     # `reembed` marks every video, so the oldest tells.
-    oldest = connection.scalar(select(videos.c.settings).order_by(videos.c.id).limit(1)) or {}
+    oldest = _settings(connection, connection.scalar(select(func.min(videos.c.id))))
     if unfinished := sorted(set(oldest.get(ON_THE_MOVE, ())) & set(labels)):
         raise ResightError(
             f"a `resight reembed` has moved only some views of {', '.join(unfinished)}; "
@@ -78,7 +82,7 @@ def check_spaces(
                 "or start another memory with --db"
             )
         # A rare class may hold only things that were taken for another while being embedded.
-        earlier = Config(embedder=settings_of(connection)[video_id].get("embedder", {}))
+        earlier = Config(embedder=_settings(connection, video_id).get("embedder", {}))
         unchanged = earlier.embedder_for(label) == config.embedder_for(label)
         others = OTHER_CLASSES, *PEOPLE, *config.embedder
         if not (unchanged and any(fits(other, space) for other in others)):

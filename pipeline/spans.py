@@ -15,12 +15,13 @@ from resight.models.interface import Detections
 from resight.pipeline.boxes import iou
 from resight.pipeline.circumstances.things import HAND
 from resight.pipeline.frame import NO_PIXELS, Frame
+from resight.pipeline.tracking.candidates import SAME_BOX
 
 SPAN = 0.3  # seconds of a changing picture
 MOST_PIXELS = 3840 * 2160  # that a span holds while it waits; several spans wait at once
 KEPT = 0.5  # IoU of a box with itself at the next look, from which it is safely linked
 KEPT_IN_A_CROWD = 0.7  # the same, for one that overlaps another of its class
-NEIGHBOURS = (0.05, 0.8)  # IoU of two such boxes; above that they are one thing, found twice
+TOUCHING = 0.05  # IoU from which two such boxes overlap
 FADED = 0.5  # of `min_score`: a box that is this sure at the next look is still there
 
 Look = Sequence[Detections | None]  # from each detector; None from one that skipped the frame
@@ -75,7 +76,7 @@ def _all_kept(here: Detections, there: Detections, min_score: float) -> bool:
     classes, overlap = sure.class_scores.argmax(axis=1), iou(sure.boxes, sure.boxes)
     if any(sure.labels[n].casefold() == HAND for n in classes):
         return False  # it can snatch a thing out of view in 0.2 s
-    least, most = NEIGHBOURS
-    crowded = ((classes[:, None] == classes) & (least < overlap) & (overlap <= most)).any(axis=1)
+    neighbours = (classes[:, None] == classes) & (overlap > TOUCHING) & (overlap <= SAME_BOX)
+    crowded = neighbours.any(axis=1)
     kept = iou(sure.boxes, there.boxes[there.scores >= FADED * min_score]).max(axis=1, initial=0)
     return bool((kept >= np.where(crowded, KEPT_IN_A_CROWD, KEPT)).all())

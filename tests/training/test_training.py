@@ -86,10 +86,11 @@ def test_the_teachers_memory_is_not_mixed_with_the_students_queries(student, mem
         reembed(student.config, db)
 
 
-def test_the_users_own_size_and_score_come_first(student):
-    own = load_config("default", [f"detector.weights={student.folder}", "detector.size=480"])
+@pytest.mark.parametrize("size", [80, 480])
+def test_the_users_own_size_and_score_come_first(student, size):
+    own = load_config("default", [f"detector.weights={student.folder}", f"detector.size={size}"])
     detector = load_detector(own.detector[0], own.runtime)
-    assert (detector.size, detector.min_score) == (480, Trained.read(student.folder).min_score)
+    assert (detector.size, detector.min_score) == (size, Trained.read(student.folder).min_score)
 
 
 def test_no_model_is_overwritten_unasked(student, memory, tmp_path):
