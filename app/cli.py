@@ -5,14 +5,14 @@ It imports almost nothing until the signals are handled, so that Ctrl-C is quiet
 
 from collections.abc import Sequence
 
-from resight.app import dropped_interrupts, signals, streams
+from resight.app.process import dropped_interrupts, signals, streams
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     with signals.handled(), dropped_interrupts.raised_again(), streams.guarded():
         try:
-            from resight.app.commands import run_command
+            from resight.app.commands.main import run_command
 
             return run_command(arguments)
         except BaseException as error:

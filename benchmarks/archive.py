@@ -20,10 +20,10 @@ from resight.evaluation.matching import Matching
 from resight.evaluation.stored import clip_of_memory
 from resight.evaluation.tracking import Scores, track_eval
 from resight.memory import Memory
-from resight.memory.database import reader
-from resight.memory.formats import MOT_FIRST_PIXEL
+from resight.memory.queries.formats import MOT_FIRST_PIXEL
+from resight.memory.store.database import reader
 from resight.pipeline import Archive, Pipeline
-from resight.pipeline.perception.perceiver import keep_classes
+from resight.pipeline.tracklets.perceiver import keep_classes
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from clusters import two_nodes

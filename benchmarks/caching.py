@@ -9,10 +9,10 @@ import numpy as np
 from resight.configs import Config
 from resight.models.cache import staged
 from resight.models.interface import Detections, Detector, Embedder, Floats, Image
-from resight.pipeline.detection import Detectors
-from resight.pipeline.frame import Frame
-from resight.pipeline.perception import Embedders
+from resight.pipeline.detection.detectors import Detectors
 from resight.pipeline.sources import Source
+from resight.pipeline.sources.frame import Frame
+from resight.pipeline.tracklets import Embedders
 
 DEFAULT_CACHE = Path("~/.cache/resight-benchmarks").expanduser()
 DROPPED = 0.005  # share of the detections

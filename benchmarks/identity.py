@@ -19,6 +19,7 @@ from caching import CachedDetectors, CachedEmbedders, digest, save
 from peers import BoxMot, Peer, Roboflow, Tracked, as_rows
 from sequences import SEQUENCES, Footage, Sequence, parser_for
 
+from resight.common.boxes import sizes
 from resight.configs import Config, load_config
 from resight.configs.schema import SourceConfig
 from resight.evaluation.arrivals import judge_arrivals
@@ -28,16 +29,15 @@ from resight.evaluation.measures import tally
 from resight.evaluation.stored import clip_of_memory
 from resight.evaluation.tracking import Scores, idf1_by_horizon, track_eval
 from resight.memory import Memory
-from resight.memory.database import reader
+from resight.memory.store.database import reader
 from resight.models.embedders import load_embedder
 from resight.models.interface import Detections
 from resight.pipeline import Pipeline
-from resight.pipeline.boxes import sizes
-from resight.pipeline.motchallenge import Rows
-from resight.pipeline.perception.crops import cut_out
-from resight.pipeline.perception.perceiver import keep_classes
+from resight.pipeline.detection.motchallenge import Rows
 from resight.pipeline.sources import Source, open_source
 from resight.pipeline.tracking import CameraMotion, Tracker
+from resight.pipeline.tracklets.crops import cut_out
+from resight.pipeline.tracklets.perceiver import keep_classes
 
 EMBEDDERS = ("osnet", "stripes", "query")
 PEOPLE = "people"  # in place of an embedder: that preset, not the default one

@@ -16,19 +16,19 @@ from sqlalchemy import Connection, insert
 from threadpoolctl import threadpool_limits
 
 from resight.configs.schema import RuntimeConfig
-from resight.memory import schema
-from resight.memory.database import reader, writing
-from resight.memory.index import VectorIndex
-from resight.memory.upkeep import JPEG
+from resight.memory.index.vector_index import VectorIndex
+from resight.memory.maintenance.integrity import JPEG
+from resight.memory.store import schema
+from resight.memory.store.database import reader, writing
 from resight.models.embedders import load_embedder
-from resight.pipeline.identity.evidence import weigh
-from resight.pipeline.identity.gallery import Gallery
-from resight.pipeline.identity.known import Sighting
-from resight.pipeline.identity.looks import Looks
-from resight.pipeline.identity.verdicts import assign
-from resight.pipeline.perception.crops import shrink
-from resight.pipeline.scene import Place
+from resight.pipeline.reid.appearance import Looks
+from resight.pipeline.reid.evidence import weigh
+from resight.pipeline.reid.gallery import Gallery
+from resight.pipeline.reid.identities import Sighting
+from resight.pipeline.reid.verdicts import assign
 from resight.pipeline.sources import read_image
+from resight.pipeline.tracking.scene import Place
+from resight.pipeline.tracklets.crops import shrink
 from resight.pipeline.updates import Box
 
 SOURCES = {"market1501": "osnet", "eth80": "dinov2"}

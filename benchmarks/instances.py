@@ -18,10 +18,10 @@ from caching import CachedEmbedders
 from sequences import parser_for
 
 from resight.configs import load_config
+from resight.evaluation.crop_trials import Player, embed_crops, scratch_memory
 from resight.evaluation.crops import FOLDS, VIEWS, Fold, Showing, deal, find_crops
 from resight.evaluation.measures import curve, quoted_point, tally, trade_off
 from resight.evaluation.outcomes import OF_RETURNS, Offer
-from resight.evaluation.playing import Player, embed_crops, scratch_memory
 from resight.models.interface import Floats
 from resight.models.vectors import unit
 

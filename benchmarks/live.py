@@ -25,8 +25,8 @@ from skimage import data as photos
 from resight.configs import load_config
 from resight.memory.records import VERDICTS, Event
 from resight.pipeline import Live, Pipeline
-from resight.pipeline.encoding import write_video
-from resight.pipeline.frame import Frame
+from resight.pipeline.rendering.encoding import write_video
+from resight.pipeline.sources.frame import Frame
 
 FPS = 25
 PROMISE = 3.0  # seconds

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from resight.common.boxes import Array
 from resight.evaluation.clips import rows_of
 from resight.models.interface import Detections, Floats, Image
-from resight.pipeline.boxes import Array
-from resight.pipeline.motchallenge import Rows
+from resight.pipeline.detection.motchallenge import Rows
 
 Tracked = tuple[Array, Array]  # one frame's ids and boxes; a negative id is no track
 

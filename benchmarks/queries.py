@@ -17,8 +17,9 @@ from pathlib import Path
 
 from sqlalchemy import Connection, insert
 
-from resight.memory import Memory, schema, to_json
-from resight.memory.database import writing
+from resight.memory import Memory, to_json
+from resight.memory.store import schema
+from resight.memory.store.database import writing
 
 VIDEOS, NEW_EACH = 200, 500  # objects that each video brings
 HOUR, FPS, FRAMES = 3600, 10, 33  # the last for each sighting

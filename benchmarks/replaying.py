@@ -12,16 +12,16 @@ from sequences import LOOSE_IOU
 from splicing import SIZE, Splice
 from sqlalchemy import Connection
 
+from resight.common.boxes import iou
 from resight.configs import Config
 from resight.evaluation.clips import Clip
 from resight.evaluation.stored import clip_of_memory
-from resight.memory.recorder import Recorder
-from resight.memory.schema import videos
-from resight.pipeline.boxes import iou
-from resight.pipeline.detection import own_lane
-from resight.pipeline.identity import Recogniser
-from resight.pipeline.motchallenge import Rows
-from resight.pipeline.perception import Perceiver
+from resight.memory.store.schema import videos
+from resight.memory.writing.writer import Recorder
+from resight.pipeline.detection.detectors import own_lane
+from resight.pipeline.detection.motchallenge import Rows
+from resight.pipeline.reid import Recogniser
+from resight.pipeline.tracklets import Perceiver
 from resight.pipeline.updates import Step, TrackExtended, TrackStarted
 
 TOUCHING = 0.1  # IoU from which a box may show a part of a person

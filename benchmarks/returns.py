@@ -20,10 +20,10 @@ from splicing import GAPS, sequence_of, splice
 from sqlalchemy import Connection
 
 from resight.evaluation.arrivals import judge_arrivals
+from resight.evaluation.crop_trials import scratch_memory, undone
 from resight.evaluation.matching import Matching
 from resight.evaluation.measures import ELSEWHERE, curve, quoted_point, tally
 from resight.evaluation.outcomes import OF_RETURNS, Arrival
-from resight.evaluation.playing import scratch_memory, undone
 
 SCENES = ("pets", "terrace")
 FILLERS = ("mot17-09", "stadtmitte", "campus", "kitti", "mot17-11")

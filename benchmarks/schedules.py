@@ -17,7 +17,7 @@ from resight.configs import load_config
 from resight.evaluation.matching import Matching
 from resight.evaluation.stored import clip_of_memory
 from resight.evaluation.tracking import Scores, track_eval
-from resight.memory.database import reader
+from resight.memory.store.database import reader
 
 SCHEDULES = {
     "every_frame": "detector.schedule=every_frame",

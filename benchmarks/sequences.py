@@ -12,7 +12,7 @@ from resight.configs.schema import SourceConfig
 from resight.evaluation.clips import IOU, read_truth
 from resight.models.detectors import load_detector
 from resight.models.interface import Detections, Detector
-from resight.pipeline.motchallenge import Rows
+from resight.pipeline.detection.motchallenge import Rows
 from resight.pipeline.sources import Source, open_source
 
 LOOSE_IOU = 0.3  # Terrace's true boxes are much larger than its people

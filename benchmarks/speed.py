@@ -22,8 +22,8 @@ from tempfile import TemporaryDirectory
 from resight.configs import load_config
 from resight.configs.schema import SourceConfig
 from resight.pipeline import Pipeline
-from resight.pipeline.frame import Frame
 from resight.pipeline.sources import Source, open_source
+from resight.pipeline.sources.frame import Frame
 
 PETS = "people/PETS09-S2L1/video.mp4"
 WARM_UP = 2  # seconds of video, which bring the first views

@@ -22,8 +22,8 @@ from resight.models.embedders import osnet
 from resight.models.embedders.people import OsnetEmbedder, find_osnet
 from resight.models.interface import Detections
 from resight.models.runtime.processor import usable_cores  # also silences OpenVINO's statistics
-from resight.pipeline.frame import Frame
-from resight.pipeline.perception.crops import cut_out
+from resight.pipeline.sources.frame import Frame
+from resight.pipeline.tracklets.crops import cut_out
 
 Contender = Callable[[Iterable[Frame]], None]
 

@@ -20,6 +20,7 @@ from caching import cached_detections
 from identity import run
 from sequences import SEQUENCES, Footage, Sequence, parser_for
 
+from resight.common.boxes import iou
 from resight.configs import Config, load_config
 from resight.configs.schema import DetectorConfig, RuntimeConfig, SourceConfig
 from resight.configs.training import TrainingConfig, load_training_config
@@ -27,18 +28,17 @@ from resight.evaluation.clips import Clip
 from resight.evaluation.matching import Matching
 from resight.evaluation.stored import clip_of_memory
 from resight.evaluation.tracking import Scores, track_eval
-from resight.memory.database import reader
+from resight.memory.store.database import reader
 from resight.models import weights
 from resight.models.detectors import load_detector
 from resight.models.embedders import load_embedder
 from resight.models.interface import Detections
 from resight.models.trained import Trained
-from resight.pipeline.boxes import iou
-from resight.pipeline.frame import Frame
-from resight.pipeline.motchallenge import Rows
-from resight.pipeline.perception.crops import clarity, cut_out
-from resight.pipeline.perception.perceiver import keep_classes
+from resight.pipeline.detection.motchallenge import Rows
+from resight.pipeline.sources.frame import Frame
 from resight.pipeline.sources.video import Video
+from resight.pipeline.tracklets.crops import clarity, cut_out
+from resight.pipeline.tracklets.perceiver import keep_classes
 from resight.training import train
 from resight.training.closing import frame_rate
 from resight.training.display import showing

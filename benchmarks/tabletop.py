@@ -21,7 +21,7 @@ from resight.configs import load_config
 from resight.memory import Memory
 from resight.memory.records import Relation, State
 from resight.pipeline import Detections, Pipeline
-from resight.pipeline.circumstances import Circumstances
+from resight.pipeline.relations import Circumstances
 
 LABELS = Path(__file__).with_name("tabletop_model_labelled.yaml")
 TOLERANCE = 1.0  # seconds

@@ -19,9 +19,9 @@ from sequences import SEQUENCES, Footage, parser_for
 
 from resight.memory import Memory
 from resight.pipeline import Pipeline
-from resight.pipeline.archive.worker import Piece
-from resight.pipeline.playing import Results
-from resight.pipeline.recording import Recording
+from resight.pipeline.runners.playing import Results
+from resight.pipeline.runners.ray.worker import Piece
+from resight.pipeline.session import Recording
 from resight.pipeline.sources import Source
 from resight.pipeline.updates import Step
 

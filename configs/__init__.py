@@ -1,6 +1,6 @@
 """The YAML presets and their typed schema."""
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.configs.loading import PRESETS, load_config
 from resight.configs.schema import Config
 

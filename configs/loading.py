@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from resight.configs.errors import ResightError, suggest
+from resight.common.errors import ResightError, suggest
 from resight.configs.reading import MAX_BYTES, read_yaml
 from resight.configs.schema import OTHER_CLASSES, Config, PresetScore
 

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 16

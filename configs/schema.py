@@ -19,8 +19,8 @@ from pydantic import (
 )
 from pydantic.functional_validators import ModelWrapValidatorHandler
 
-from resight.configs.errors import ResightError
-from resight.configs.secrets import is_address
+from resight.common.errors import ResightError
+from resight.common.secrets import is_address
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "float32"]

@@ -7,16 +7,16 @@ from sqlalchemy import Connection, select
 
 from resight.configs import Config, ResightError, load_config
 from resight.evaluation.clips import IOU, clip_of_file, read_truth
+from resight.evaluation.crop_trials import Player, embed_crops, scratch_memory, smaller
 from resight.evaluation.crops import FOLDS, VIEWS, deal, find_crops
-from resight.evaluation.playing import Player, embed_crops, scratch_memory, smaller
 from resight.evaluation.report import Report
 from resight.evaluation.stored import clip_of_memory
-from resight.memory.database import reader
-from resight.memory.lookup import WhichVideo, find_video
-from resight.memory.schema import videos as stored_videos
+from resight.memory.queries.lookup import WhichVideo, find_video
+from resight.memory.store.database import reader
+from resight.memory.store.schema import videos as stored_videos
 from resight.models.progress import working
-from resight.pipeline.motchallenge import sequence_folder, truth_in
-from resight.pipeline.perception import Embedders
+from resight.pipeline.detection.motchallenge import sequence_folder, truth_in
+from resight.pipeline.tracklets import Embedders
 
 Paths = str | Path | Sequence[str | Path]
 

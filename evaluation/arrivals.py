@@ -11,7 +11,7 @@ from resight.evaluation.clips import Clip, Stage, Verdict
 from resight.evaluation.matching import Matching
 from resight.evaluation.metrics.frames import ROUNDING
 from resight.evaluation.outcomes import Answer, Arrival, Offer, Picture, captioned, outcome_of
-from resight.memory.schema import VISIT_GAP
+from resight.memory.store.schema import VISIT_GAP
 
 T = TypeVar("T")
 Who = tuple[int, int]  # a true id, after the number of the video that it holds in

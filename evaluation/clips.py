@@ -14,13 +14,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from resight.common.boxes import Array
 from resight.configs import ResightError
 from resight.configs.schema import SourceConfig
 from resight.evaluation.metrics.frames import Ints
-from resight.pipeline.boxes import Array
-from resight.pipeline.motchallenge import Rows, read_rows, sequence_folder
-from resight.pipeline.perception.crops import cut_out, shrink, to_jpeg
+from resight.pipeline.detection.motchallenge import Rows, read_rows, sequence_folder
 from resight.pipeline.sources import Source, open_source
+from resight.pipeline.tracklets.crops import cut_out, shrink, to_jpeg
 
 IOU = 0.5  # from which a box is on a true one
 ASSUMED_FPS = 30.0

@@ -8,7 +8,7 @@ from random import Random
 from typing import NamedTuple
 
 from resight.configs import ResightError
-from resight.pipeline.motchallenge import truth_in
+from resight.pipeline.detection.motchallenge import truth_in
 from resight.pipeline.sources.images import SUFFIXES
 
 VIEWS = 3  # at most, in a sighting

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from resight.common.boxes import Array, iou
 from resight.evaluation.clips import Clip
 from resight.evaluation.metrics.frames import Ints, pair_up
-from resight.pipeline.boxes import Array, iou
-from resight.pipeline.motchallenge import Rows
+from resight.pipeline.detection.motchallenge import Rows
 
 # MOTChallenge's rule: a box on a rider, a static person, a dummy or a reflection is not counted.
 DISTRACTORS = (2, 7, 8, 12)

@@ -7,7 +7,7 @@ from jinja2 import Environment, StrictUndefined
 
 from resight.evaluation.plots import plots
 from resight.evaluation.report import Report
-from resight.memory.times import format_seconds
+from resight.memory.store.times import format_seconds
 
 
 def render(report: Report) -> str:

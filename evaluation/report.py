@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from resight.configs.outputs import replacing
+from resight.common.outputs import replacing
 from resight.evaluation.arrivals import judge_arrivals
 from resight.evaluation.clips import Clip, Stage
 from resight.evaluation.matching import Matching

@@ -8,14 +8,14 @@ from itertools import chain
 import numpy as np
 from sqlalchemy import Connection, func, select
 
+from resight.common.boxes import Array
 from resight.evaluation.clips import IOU, Clip, Verdict, rows_of
 from resight.evaluation.metrics.frames import Ints
-from resight.memory.filters import resolve
-from resight.memory.lookup import WhichVideo, find_video
-from resight.memory.schema import boxes, events, objects, sightings, unscaled, views
-from resight.memory.timeline import AnyRow
-from resight.pipeline.boxes import Array
-from resight.pipeline.motchallenge import Rows
+from resight.memory.queries.filters import resolve
+from resight.memory.queries.lookup import WhichVideo, find_video
+from resight.memory.store.schema import boxes, events, objects, sightings, unscaled, views
+from resight.memory.store.timeline import AnyRow
+from resight.pipeline.detection.motchallenge import Rows
 
 logger = logging.getLogger(__name__)
 

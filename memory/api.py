@@ -8,14 +8,16 @@ from typing import Any, TypeVar, Unpack
 from sqlalchemy import Connection
 
 from resight.configs import ResightError
-from resight.memory import corrections, evidence, forgetting, listings
-from resight.memory.database import reader, writing
-from resight.memory.events import list_events
-from resight.memory.exports import Export
-from resight.memory.filters import Filters, Scope, resolve
-from resight.memory.history import list_sightings, read_history
-from resight.memory.instants import find_instant
-from resight.memory.lookup import (
+from resight.memory.corrections import edits
+from resight.memory.maintenance import forgetting
+from resight.memory.maintenance.integrity import back_up, find_problems
+from resight.memory.queries import evidence, listings
+from resight.memory.queries.events import list_events
+from resight.memory.queries.exports import Export
+from resight.memory.queries.filters import Filters, Scope, resolve
+from resight.memory.queries.history import list_sightings, read_history
+from resight.memory.queries.instants import find_instant
+from resight.memory.queries.lookup import (
     Which,
     WhichVideo,
     dormant_objects,
@@ -23,6 +25,8 @@ from resight.memory.lookup import (
     find_video,
     find_word,
 )
+from resight.memory.queries.scene import list_scene
+from resight.memory.queries.sql import run_sql
 from resight.memory.records import (
     EVENTS,
     Box,
@@ -36,11 +40,9 @@ from resight.memory.records import (
     View,
     Whereabouts,
 )
-from resight.memory.scene import list_scene
-from resight.memory.sql import run_sql
-from resight.memory.timeline import BATCH
-from resight.memory.times import When, parse_duration
-from resight.memory.upkeep import back_up, find_problems
+from resight.memory.store.database import reader, writing
+from resight.memory.store.timeline import BATCH
+from resight.memory.store.times import When, parse_duration
 
 T = TypeVar("T")
 
@@ -176,14 +178,14 @@ class Memory:
         """Name an object, or take its name away. No two objects share a name."""
         with writing(self.path) as connection:
             object_id = find_object(connection, which)
-            corrections.name_object(connection, object_id, name)
+            edits.name_object(connection, object_id, name)
         return self.object(object_id)
 
     def merge(self, which: Which, into: Which) -> Object:
         """Two objects are one. Refused if they are ever in view together."""
         with writing(self.path) as connection:
             target = find_object(connection, into)
-            corrections.merge(connection, find_object(connection, which), target)
+            edits.merge(connection, find_object(connection, which), target)
         return self.object(target)
 
     def split(
@@ -204,8 +206,8 @@ class Memory:
             target = None if into is None else find_object(connection, into)
             if not sightings:
                 stretch = resolve(connection, {"video": video, "since": since, "until": until})
-                sightings = corrections.sightings_within(connection, source, stretch)
-            owner = corrections.split(connection, source, sightings, target)
+                sightings = edits.sightings_within(connection, source, stretch)
+            owner = edits.split(connection, source, sightings, target)
         return self.object(owner)
 
     def settle(self, which: Which, same_as: Which | None = None) -> Object:
@@ -213,7 +215,7 @@ class Memory:
         with writing(self.path) as connection:
             target = None if same_as is None else find_object(connection, same_as)
             object_id = find_object(connection, which)
-            corrections.settle(connection, object_id, target)
+            edits.settle(connection, object_id, target)
         return self.object(object_id)
 
     def forget(

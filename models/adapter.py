@@ -10,7 +10,7 @@ import transformers
 from torch import Tensor, nn
 from transformers.models.auto.modeling_auto import MODEL_FOR_OBJECT_DETECTION_MAPPING_NAMES
 
-from resight.configs.errors import ResightError, first_sentence
+from resight.common.errors import ResightError, first_sentence
 from resight.configs.schema import DetectorConfig, RuntimeConfig
 from resight.models import weights
 from resight.models.cache import content_hash, short_hash

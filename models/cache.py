@@ -8,8 +8,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from resight.configs.errors import ResightError
-from resight.configs.outputs import drafting
+from resight.common.errors import ResightError
+from resight.common.outputs import drafting
 
 
 def cache_folder(purpose: str) -> Path:

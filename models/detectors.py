@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.configs.schema import DetectorConfig, RuntimeConfig
 from resight.models import weights
 from resight.models.blazepalm import detector as blazepalm

@@ -9,7 +9,7 @@ import huggingface_hub as hub
 from huggingface_hub import constants as hub_settings
 from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
-from resight.configs.errors import first_sentence
+from resight.common.errors import first_sentence
 from resight.models.cache import cache_folder, sha256, staged
 from resight.models.catalogue import HUB, MODELS, Model
 from resight.models.progress import working

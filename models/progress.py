@@ -15,7 +15,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from resight.configs.escaping import printable
+from resight.common.escaping import printable
 
 # Other live displays should draw on this console too, so that they stack instead of colliding.
 console = Console(stderr=True)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torchvision.models import resnet
 from torchvision.ops import FrozenBatchNorm2d
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 
 # For `weights.renamed`: from transformers' own ResNet to the names of timm and torchvision.
 TENSOR_NAMES = {

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.models import download
 from resight.models.cache import content_hash, short_hash
 from resight.models.catalogue import MODELS

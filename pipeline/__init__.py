@@ -1,15 +1,15 @@
 """Everything that takes pixels to the memory."""
 
 from resight.models.interface import Detections
-from resight.pipeline.archive import Archive
-from resight.pipeline.feed import Feed
-from resight.pipeline.live import Live
 from resight.pipeline.pipeline import Pipeline
-from resight.pipeline.playing import VideoError
-from resight.pipeline.recording import InView, Result
-from resight.pipeline.reembedding import reembed
-from resight.pipeline.search import Finder, Finding
-from resight.pipeline.summary import Summary
+from resight.pipeline.reid.reembedding import reembed
+from resight.pipeline.reid.search import Finder, Finding
+from resight.pipeline.runners.archive import Archive
+from resight.pipeline.runners.feed import Feed
+from resight.pipeline.runners.live import Live
+from resight.pipeline.runners.playing import VideoError
+from resight.pipeline.runners.summary import Summary
+from resight.pipeline.session import InView, Result
 
 __all__ = [
     "Archive",

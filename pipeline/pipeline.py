@@ -10,28 +10,28 @@ from typing import Any
 from sqlalchemy import Connection
 
 from resight.configs import Config, load_config
-from resight.memory.database import reader, stored_version, writing
-from resight.memory.erasures import Erased
-from resight.memory.listings import get_video
-from resight.memory.recorder import Recorder
+from resight.memory.maintenance.erasures import Erased
+from resight.memory.queries.listings import get_video
 from resight.memory.records import Video
+from resight.memory.store.database import reader, stored_version, writing
+from resight.memory.writing.writer import Recorder
 from resight.models.interface import Detections, Image
-from resight.pipeline import resuming
-from resight.pipeline.detection import Detectors, own_lane
-from resight.pipeline.detection_file import DetectionFile
-from resight.pipeline.feed import Feed
-from resight.pipeline.file_run import FileRun
-from resight.pipeline.identity.gallery import Gallery
-from resight.pipeline.keeper import Keeper
-from resight.pipeline.perception import Embedders, Lane, Perceiver
-from resight.pipeline.perception.masking import Mask
-from resight.pipeline.playing import Listener, Player, pass_on, play_here
-from resight.pipeline.prior import Action, Prior, find_prior, no_prior
-from resight.pipeline.recording import Recording
+from resight.pipeline.checkpoint import resuming
+from resight.pipeline.checkpoint.prior import Action, Prior, find_prior, no_prior
+from resight.pipeline.detection.detection_file import DetectionFile
+from resight.pipeline.detection.detectors import Detectors, own_lane
+from resight.pipeline.reid.gallery import Gallery
+from resight.pipeline.reid.spaces import check_spaces
+from resight.pipeline.runners.feed import Feed
+from resight.pipeline.runners.file import FileRun
+from resight.pipeline.runners.playing import Listener, Player, pass_on, play_here
+from resight.pipeline.runners.retention import Keeper
+from resight.pipeline.runners.summary import Summary
+from resight.pipeline.session import Recording
 from resight.pipeline.sources import Source, open_source
 from resight.pipeline.sources.source import start_clock
-from resight.pipeline.spaces import check_spaces
-from resight.pipeline.summary import Summary
+from resight.pipeline.tracklets import Embedders, Lane, Perceiver
+from resight.pipeline.tracklets.masking import Mask
 
 
 class Pipeline:

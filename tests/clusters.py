@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from resight.pipeline.archive.cluster import keeping_to_itself
+from resight.pipeline.runners.ray.cluster import keeping_to_itself
 
 
 @contextmanager

@@ -3,9 +3,9 @@
 from itertools import islice
 
 from resight.configs.schema import SourceConfig
-from resight.pipeline.encoding import write_video
-from resight.pipeline.frame import Frame
+from resight.pipeline.rendering.encoding import write_video
 from resight.pipeline.sources import open_source
+from resight.pipeline.sources.frame import Frame
 
 
 def excerpt(video, path, first=1, last=None, step=1):

@@ -7,10 +7,10 @@ from datetime import datetime
 import numpy as np
 from sqlalchemy import insert, select
 
-from resight.memory import schema
-from resight.memory.database import writing
-from resight.memory.objects import refresh_objects
-from resight.memory.upkeep import JPEG
+from resight.memory.maintenance.integrity import JPEG
+from resight.memory.store import schema
+from resight.memory.store.database import writing
+from resight.memory.writing.objects import refresh_objects
 
 FPS = 10
 

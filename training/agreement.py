@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from resight.common.boxes import iou
 from resight.models.interface import Detections, Detector, Image
-from resight.pipeline.boxes import iou
 from resight.training.examples import Example
 
 IOU = 0.5  # from which a box is on a true one

@@ -7,15 +7,15 @@ from pathlib import Path
 import torch
 from filelock import FileLock, Timeout
 
+from resight.common.outputs import check_output, never
 from resight.configs import Config, ResightError
-from resight.configs.outputs import check_output, never
 from resight.configs.training import TrainingConfig, load_training_config
 from resight.models import weights
 from resight.models.cache import short_hash
 from resight.models.progress import working
 from resight.models.runtime import choose_device
 from resight.models.trained import SECTION
-from resight.pipeline.perception import Embedders
+from resight.pipeline.tracklets import Embedders
 from resight.training import networks
 from resight.training.closing import check_identity, conclude
 from resight.training.identity import IdentityLoss

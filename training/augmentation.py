@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from resight.common.boxes import Array, area
 from resight.models.interface import Image
 from resight.models.query_detector import resize_shorter_side
-from resight.pipeline.boxes import Array, area
 from resight.training.examples import Example
 
 ZOOM = 1.25  # at most, in or out

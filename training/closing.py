@@ -13,7 +13,7 @@ from resight.models.interface import Detector, Image
 from resight.models.progress import working
 from resight.models.query_detector import QueryDetector
 from resight.models.trained import Trained
-from resight.pipeline.perception import Embedders
+from resight.pipeline.tracklets import Embedders
 from resight.training.agreement import agreement, detect
 from resight.training.examples import Example, Individual
 from resight.training.int8 import measure_ranges

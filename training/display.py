@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Bar
 
-from resight.memory.times import format_seconds
+from resight.memory.store.times import format_seconds
 from resight.models.progress import console
 from resight.training.loop import Progress
 

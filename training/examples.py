@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from resight.common.boxes import Array
 from resight.models.interface import Image
-from resight.pipeline.boxes import Array
 from resight.pipeline.sources import read_image
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from resight.configs.outputs import drafting
+from resight.common.outputs import drafting
 
 
 def write_whole(file: Path, content: bytes) -> None:

@@ -14,17 +14,17 @@ from sqlalchemy import Connection, select
 
 from resight.configs import ResightError
 from resight.configs.schema import DetectorConfig, SourceConfig
-from resight.memory.database import reader
-from resight.memory.schema import boxes, objects, sightings, videos
-from resight.memory.timeline import VIDEO_ORDER, AnyRow
+from resight.memory.store.database import reader
+from resight.memory.store.schema import boxes, objects, sightings, videos
+from resight.memory.store.timeline import VIDEO_ORDER, AnyRow
 from resight.models.query_detector import resize_shorter_side
-from resight.pipeline.motchallenge import read_rows, sequence_folder
-from resight.pipeline.perception.crops import FINE_JPEG
-from resight.pipeline.prior import reopen
+from resight.pipeline.checkpoint.prior import reopen
+from resight.pipeline.detection.motchallenge import read_rows, sequence_folder
+from resight.pipeline.reid.spaces import settings_of
 from resight.pipeline.sources import Source, open_source
 from resight.pipeline.sources.folder import SEQUENCE_FRAMES
 from resight.pipeline.sources.video import SUFFIXES
-from resight.pipeline.spaces import settings_of
+from resight.pipeline.tracklets.crops import FINE_JPEG
 from resight.training.examples import Example, Individual, as_shares
 
 MAX_FRAMES = 3000  # kept from one memory or sequence, spread evenly

@@ -15,8 +15,8 @@ from torch.nn import functional as F
 from resight.models.deformable.identity import ROWS, IdentityHead
 from resight.models.detr.network import Predictions
 from resight.models.interface import Floats
-from resight.pipeline.perception import Embedders
-from resight.pipeline.perception.crops import clarity, cut_out
+from resight.pipeline.tracklets import Embedders
+from resight.pipeline.tracklets.crops import clarity, cut_out
 from resight.training.batches import Batch
 from resight.training.examples import Example, Individual
 from resight.training.matching import Matches

@@ -10,10 +10,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from resight.configs.errors import ResightError, suggest
+from resight.common.errors import ResightError, suggest
 from resight.configs.schema import DetectorConfig
 from resight.configs.training import TrainingConfig
-from resight.pipeline.motchallenge import truth_in
+from resight.pipeline.detection.motchallenge import truth_in
 from resight.training.coco import read_coco
 from resight.training.examples import Example
 from resight.training.footage import read_memory, read_sequence, teacher_of

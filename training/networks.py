@@ -11,6 +11,7 @@ import torch
 from safetensors.torch import save
 from torch import nn
 
+from resight.common.boxes import area
 from resight.configs import ResightError
 from resight.models import weights
 from resight.models.deformable.checkpoint import build_deformable, load_deformable
@@ -23,7 +24,6 @@ from resight.models.query_detector import QueryDetector
 from resight.models.runtime import Blueprint
 from resight.models.runtime.eager import EagerNetwork
 from resight.models.trained import SECTION, Trained
-from resight.pipeline.boxes import area
 from resight.training.examples import Example
 from resight.training.files import write_whole
 from resight.training.labels import spread

@@ -13,8 +13,8 @@ import numpy as np
 
 from resight.models.interface import Floats
 from resight.models.vectors import unit
-from resight.pipeline.perception import Embedders
-from resight.pipeline.perception.crops import clarity, cut_out
+from resight.pipeline.tracklets import Embedders
+from resight.pipeline.tracklets.crops import clarity, cut_out
 from resight.training.agreement import Found
 from resight.training.examples import Example, Individual
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from resight.memory.times import format_seconds
+from resight.memory.store.times import format_seconds
 from resight.training.agreement import Agreement
 from resight.training.recognition import PASS, STRANGERS_ACCEPTED, Check, Recognition
 

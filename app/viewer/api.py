@@ -21,11 +21,11 @@ from resight.app.viewer.exchange import (
 from resight.app.viewer.footage import read_frame
 from resight.configs import ResightError
 from resight.memory import Memory
-from resight.memory.filters import Filters, Scope
+from resight.memory.queries.filters import Filters, Scope
 from resight.models.interface import Image
-from resight.pipeline.perception.crops import to_jpeg
-from resight.pipeline.search import CANDIDATES, Finder
+from resight.pipeline.reid.search import CANDIDATES, Finder
 from resight.pipeline.sources import read_image
+from resight.pipeline.tracklets.crops import to_jpeg
 
 ID = f"int(max={2**62})"  # within SQLite's integers
 OBJECT = f"/objects/<{ID}:which>"

@@ -9,7 +9,7 @@ from flask import Response, abort, request
 
 from resight.configs import ResightError
 from resight.memory import to_json
-from resight.memory.lookup import as_id, find_word
+from resight.memory.queries.lookup import as_id, find_word
 
 PAGE = 60  # records, unless `limit` says otherwise
 LARGEST_PAGE = 1000

@@ -7,11 +7,11 @@ from sqlalchemy import Connection, select, union_all
 
 from resight.configs import ResightError
 from resight.memory import Memory
-from resight.memory.database import reader
-from resight.memory.lookup import find_video
-from resight.memory.schema import sightings, views
+from resight.memory.queries.lookup import find_video
+from resight.memory.store.database import reader
+from resight.memory.store.schema import sightings, views
 from resight.models.interface import Image
-from resight.pipeline.prior import reopen
+from resight.pipeline.checkpoint.prior import reopen
 from resight.pipeline.sources import Source
 
 KEPT_SOURCES = 16  # opening one hashes its file

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from resight.pipeline.boxes import Array
+from resight.common.boxes import Array
 
 ROUNDING = 1e-9  # an IoU this close to a threshold reaches it
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from resight.common.boxes import Array
 from resight.evaluation.metrics.frames import ROUNDING, FrameOverlaps, Ints, boxes_per_id
-from resight.pipeline.boxes import Array
 
 THRESHOLDS = np.linspace(0.05, 0.95, 19)  # IoU; the paper's alpha
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.models import resnet, weights
 from resight.models.detr.images import mask_for, normalise
 from resight.models.detr.positions import sine_positions

@@ -6,7 +6,7 @@ import sys
 import warnings
 from functools import cache
 
-from resight.configs.errors import ResightError, first_sentence
+from resight.common.errors import ResightError, first_sentence
 from resight.configs.schema import Device
 
 logger = logging.getLogger(__name__)

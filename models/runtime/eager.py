@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from resight.configs.errors import ResightError, first_sentence
+from resight.common.errors import ResightError, first_sentence
 from resight.models.runtime.blueprint import Batch, Blueprint
 from resight.models.runtime.torch_compiler import CompiledModule, can_compile
 

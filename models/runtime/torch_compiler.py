@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from resight.configs.errors import first_sentence
+from resight.common.errors import first_sentence
 
 logger = logging.getLogger(__name__)
 

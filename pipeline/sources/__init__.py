@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
+from resight.common.secrets import is_address
 from resight.configs.schema import SourceConfig
-from resight.configs.secrets import is_address
 from resight.pipeline.sources.container import STANDARD_INPUT
 from resight.pipeline.sources.decord_video import DecordVideo
 from resight.pipeline.sources.folder import FrameFolder

@@ -6,7 +6,7 @@ import av
 import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, VideoReformatter
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.models.interface import Image
 
 # Colour matrices that FFmpeg's converter refuses, by their codes in ITU-T H.273.

@@ -11,7 +11,7 @@ from av.container import InputContainer
 from av.format import Flags
 from av.stream import Disposition
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.pipeline.sources.pipes import READ_BYTES, STANDARD_INPUT, open_pipe, peeked
 from resight.pipeline.sources.source import MAX_PIXELS, check_size
 

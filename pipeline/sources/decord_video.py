@@ -8,11 +8,11 @@ from types import ModuleType
 
 import av
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.configs.schema import SourceConfig
-from resight.pipeline.frame import Frame
 from resight.pipeline.sources import container
 from resight.pipeline.sources.colour import CONVERTED_HERE
+from resight.pipeline.sources.frame import Frame
 from resight.pipeline.sources.video import Video
 
 BATCH_BYTES = 64 * 2**20  # of frames decoded at once

@@ -9,14 +9,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.configs.schema import SourceConfig
-from resight.pipeline.frame import Frame
 from resight.pipeline.sources.fingerprint import (
     fingerprint_frames,
     running_checksums,
     sample_frames,
 )
+from resight.pipeline.sources.frame import Frame
 from resight.pipeline.sources.images import SUFFIXES, read_image
 from resight.pipeline.sources.source import Source, start_clock
 

@@ -7,7 +7,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.models.interface import Image
 from resight.pipeline.sources.source import SIZE_LIMIT, check_size
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.configs.schema import SourceConfig
-from resight.pipeline.frame import Frame
 from resight.pipeline.sources.fingerprint import running_checksums
+from resight.pipeline.sources.frame import Frame
 
 MAX_PIXELS = 8192 * 8192  # in a frame or a photo: twice 8K video
 SIZE_LIMIT = f"the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"

@@ -13,12 +13,12 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.configs.schema import SourceConfig
-from resight.pipeline.frame import Frame
 from resight.pipeline.sources import container
 from resight.pipeline.sources.display import Display
 from resight.pipeline.sources.fingerprint import fingerprint_file, running_checksums, sample_file
+from resight.pipeline.sources.frame import Frame
 from resight.pipeline.sources.source import Source, check_size, start_clock
 from resight.pipeline.sources.timeline import Timeline
 

@@ -8,9 +8,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from resight.common.boxes import Array
 from resight.models.interface import Image
 from resight.models.vectors import unit
-from resight.pipeline.boxes import Array
 
 # Frames are compared as thumbnails. Lengths below are in their pixels.
 SIDE = 140  # of a square with a thumbnail's area

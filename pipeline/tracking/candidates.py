@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from resight.common.boxes import Array, coverage, iou
 from resight.models.interface import Detections
 from resight.models.vectors import unit
-from resight.pipeline.boxes import Array, coverage, iou
 from resight.pipeline.tracking.motion import Rows, to_poses
 
 # Confidence is a score with its odds rescaled so that the detector's `min_score` lands on this

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
+from resight.common.boxes import Array, paired_iou
 from resight.models.vectors import unit
-from resight.pipeline.boxes import Array, paired_iou
 from resight.pipeline.tracking.candidates import Candidates
 from resight.pipeline.tracking.motion import Rows, same_size, to_boxes
 from resight.pipeline.tracking.tracks import Tracks

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from resight.pipeline.boxes import Array
+from resight.common.boxes import Array
 
 Rows = NDArray[np.intp]
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from resight.configs.errors import ResightError
+from resight.common.boxes import Array, coverage
+from resight.common.errors import ResightError
 from resight.models.interface import Detections
-from resight.pipeline.boxes import Array, coverage
 from resight.pipeline.tracking.candidates import MIN_SCORE, Candidates, select
 from resight.pipeline.tracking.matching import MATURE, add_weak, close_calls, fits, solve
 from resight.pipeline.tracking.motion import Rows, to_boxes

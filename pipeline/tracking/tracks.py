@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from resight.common.boxes import Array
 from resight.models.vectors import unit
-from resight.pipeline.boxes import Array
 from resight.pipeline.tracking.candidates import Candidates
 from resight.pipeline.tracking.motion import Motion, Rows
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 from memories import building, kitchen
 
-from resight.app import output
+from resight.app.output import printer
 
 RESIGHT = [sys.executable, "-c", "import sys, resight.app.cli as cli; sys.exit(cli.main())"]
 LISTINGS = ["videos", "objects", "events", "unsure", "sightings 1", "history 1", "at now"]
@@ -48,7 +48,7 @@ def test_a_cut_is_never_silent(resight, monkeypatch):
     assert resight("objects --limit 3 --after 1").err == ""
     assert "2 earlier visits" in resight("history 1 --limit 1").err
     assert "Only 1 shown" in resight("sql 'SELECT id FROM objects' --limit 1").err
-    monkeypatch.setattr(output, "TABLE_ROWS", 2)
+    monkeypatch.setattr(printer, "TABLE_ROWS", 2)
     assert "Only 2 shown" in resight("objects").err
     assert resight("objects --limit 0").err == resight("objects --format json").err == ""
 

@@ -1,6 +1,7 @@
 from pathlib import Path
 
-from resight.app import cli, demo, demo_clip
+from resight.app import cli
+from resight.app.commands import demo, demo_clip
 from resight.memory import Memory
 
 

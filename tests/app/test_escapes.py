@@ -12,7 +12,8 @@ from albums import rows
 from memories import kitchen
 from rich.console import Console
 
-from resight.app import cli, output
+from resight.app import cli
+from resight.app.output import printer
 from resight.memory import Memory, to_json
 from resight.models import progress
 
@@ -61,7 +62,7 @@ def test_commands_print_no_controls(line, capsys):
 def test_json_parses_back_to_the_same_text(capsys):
     text = TEXT + "".join(map(chr, range(256))) + "\\\x9b\udc9b"
     assert json.loads(to_json({text: text}).encode()) == {text: text}
-    output.write([json.dumps(text, ensure_ascii=False)])  # as `evaluate` does
+    printer.write([json.dumps(text, ensure_ascii=False)])  # as `evaluate` does
     assert_harmless(shown := capsys.readouterr().out)
     assert json.loads(shown) == text
 
@@ -73,7 +74,7 @@ def test_csv_spells_controls_out_and_keeps_tabs_and_newlines(db):
 
 
 def test_a_file_name_that_is_not_text_is_spelled_out(capsys):
-    output.say("Copied to b\udc9b.db")
+    printer.say("Copied to b\udc9b.db")
     assert capsys.readouterr().out == "Copied to b\\udc9b.db\n"
 
 

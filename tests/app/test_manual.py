@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 from typer.main import get_command
 
-from resight.app import commands
+from resight.app.commands import main
 from resight.configs import Config
 from resight.configs.loading import PRESETS
 from resight.configs.schema import Section
@@ -24,9 +24,7 @@ def keys(schema):
         yield from (f"{name}.{key}" for key in keys(kind)) if inner else [name]
 
 
-@pytest.mark.parametrize(
-    "command", get_command(commands.app).commands.values(), ids=lambda c: c.name
-)
+@pytest.mark.parametrize("command", get_command(main.app).commands.values(), ids=lambda c: c.name)
 def test_each_command_and_its_options(command):
     text = "".join(page for page in PAGES.values() if f"resight {command.name}" in page)
     options = [p.opts for p in command.params if p.opts[0].startswith("-")]

@@ -15,7 +15,7 @@ import pytest
 from days import film_day
 from memories import building, kitchen
 
-from resight.app.event_log import event_log
+from resight.app.output.event_log import event_log
 from resight.memory import Memory
 
 RUN = "run mon.mp4 --detections mon.txt --set embedder=stripes"
@@ -114,8 +114,8 @@ def test_an_empty_file_is_no_memory(resight, command):
 @posix
 @pytest.mark.parametrize("start", ["nothing", "an empty file", "format 0001"])
 def test_a_memory_its_side_files_and_its_backups_are_private(resight, start, monkeypatch):
-    monkeypatch.setattr("resight.memory.index.EXACT_VIEWS", 4)
-    monkeypatch.setattr("resight.memory.index.UPKEEP_VIEWS", 1)
+    monkeypatch.setattr("resight.memory.index.vector_index.EXACT_VIEWS", 4)
+    monkeypatch.setattr("resight.memory.index.vector_index.UPKEEP_VIEWS", 1)
     if start != "nothing":
         Path("resight.db").write_bytes(RELEASED.read_bytes() if start == "format 0001" else b"")
         Path("resight.db.lock").touch()

@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 from memories import kitchen
 
-from resight.app import signals
-from resight.app.brake import Brake
+from resight.app.process import signals
+from resight.app.process.deferred_stop import Brake
 from resight.memory import Memory
-from resight.pipeline.encoding import write_video
-from resight.pipeline.frame import Frame
+from resight.pipeline.rendering.encoding import write_video
+from resight.pipeline.sources.frame import Frame
 
 if os.name != "posix":
     pytest.skip("needs signals and a shell", allow_module_level=True)

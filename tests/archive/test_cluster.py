@@ -20,10 +20,10 @@ from resight.evaluation.matching import Matching
 from resight.evaluation.stored import clip_of_memory
 from resight.evaluation.tracking import Scores, track_eval
 from resight.memory import Memory
-from resight.memory.database import reader
+from resight.memory.store.database import reader
 from resight.pipeline import Archive, Pipeline, VideoError
-from resight.pipeline.archive.cluster import connected, worker_shape
-from resight.pipeline.seam import Seam
+from resight.pipeline.runners.ray.cluster import connected, worker_shape
+from resight.pipeline.tracklets.stitching import Seam
 
 ray = pytest.importorskip("ray")
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs several nodes and kill -9")
@@ -43,7 +43,7 @@ def cluster(weights):
 
 @pytest.fixture(autouse=True)
 def short_pieces(monkeypatch):
-    monkeypatch.setattr("resight.pipeline.archive.relay.PIECE", 30)
+    monkeypatch.setattr("resight.pipeline.runners.ray.runner.PIECE", 30)
 
 
 @pytest.fixture(scope="module")
@@ -94,8 +94,8 @@ def test_a_piece_may_end_between_two_looks_of_the_detector(cluster, data, tmp_pa
 
 
 def test_runs_are_resumed_with_or_without_the_cluster(cluster, boxes, alone, tmp_path, monkeypatch):
-    monkeypatch.setattr("resight.memory.recorder.COMMIT_EVERY", 0)
-    monkeypatch.setattr("resight.memory.recorder.CHECKPOINT_SHARE", float("inf"))
+    monkeypatch.setattr("resight.memory.writing.writer.COMMIT_EVERY", 0)
+    monkeypatch.setattr("resight.memory.writing.writer.CHECKPOINT_SHARE", float("inf"))
     db, heard = tmp_path / "m.db", []
     for address, last in ("auto", 30), ("null", 50), ("auto", 1000):
 
@@ -127,8 +127,8 @@ def test_a_stopped_redo_leaves_out_the_forgotten_as_in_one_process(cluster, boxe
 
 
 def test_by_stretch_tracks_join_across_seams(cluster, boxes, tmp_path, monkeypatch):
-    monkeypatch.setattr("resight.pipeline.archive.relay.PIECE", 90)
-    monkeypatch.setattr("resight.pipeline.recording.Seam", seam := Mock(wraps=Seam))
+    monkeypatch.setattr("resight.pipeline.runners.ray.runner.PIECE", 90)
+    monkeypatch.setattr("resight.pipeline.session.Seam", seam := Mock(wraps=Seam))
     walk = dict([list(boxes.items())[1]])  # 14.5 s, so one seam
     [truth] = map(read_truth, walk.values())
     scores, crossing = [], []
@@ -240,7 +240,7 @@ def test_a_worker_keeps_to_its_cores(cluster):
         import cv2
 
         from resight.models.runtime.processor import usable_cores
-        from resight.pipeline.archive import worker
+        from resight.pipeline.runners.ray import worker
 
         worker._pipeline(pickle.dumps(load_config("default")))
         return usable_cores(), cv2.getNumThreads()

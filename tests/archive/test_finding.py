@@ -12,7 +12,7 @@ import pytest
 from resight.app import cli
 from resight.configs.schema import SourceConfig
 from resight.memory import Memory
-from resight.pipeline.archive.finding import find_videos
+from resight.pipeline.runners.archive.discovery import find_videos
 
 PALMS = [
     "-c",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from resight.pipeline.seam import Seam
+from resight.pipeline.tracklets.stitching import Seam
 from resight.pipeline.updates import (
     Box,
     Step,

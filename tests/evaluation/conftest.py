@@ -2,8 +2,8 @@ import pytest
 from memories import FPS, building
 from sqlalchemy import update
 
-from resight.memory.objects import merge_objects
-from resight.memory.schema import sightings
+from resight.memory.store.schema import sightings
+from resight.memory.writing.objects import merge_objects
 
 
 @pytest.fixture

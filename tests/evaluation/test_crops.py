@@ -7,9 +7,9 @@ from sqlalchemy import func, select
 
 from resight.configs import ResightError, load_config
 from resight.evaluation import evaluate_crops
+from resight.evaluation.crop_trials import Player, scratch_memory, smaller
 from resight.evaluation.crops import Fold, Showing, deal, find_crops
-from resight.evaluation.playing import Player, scratch_memory, smaller
-from resight.memory.schema import objects
+from resight.memory.store.schema import objects
 
 
 def photos(individuals, names):

@@ -7,7 +7,7 @@ from pytest import approx
 from sqlalchemy import update
 
 from resight.evaluation import evaluate_memory, evaluate_tracks
-from resight.memory.schema import sightings
+from resight.memory.store.schema import sightings
 
 
 @pytest.fixture

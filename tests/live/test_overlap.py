@@ -9,11 +9,11 @@ from skimage import data as photos
 
 from resight.configs import Config
 from resight.memory import Memory
-from resight.memory.database import writing
+from resight.memory.store.database import writing
 from resight.pipeline import Pipeline
-from resight.pipeline.detection import own_lane
-from resight.pipeline.frame import Frame
-from resight.pipeline.live.ensemble import Ensemble
+from resight.pipeline.detection.detectors import own_lane
+from resight.pipeline.runners.live.session_group import Ensemble
+from resight.pipeline.sources.frame import Frame
 
 CUP = photos.coffee()[10:390, 70:490]
 CAT = photos.chelsea()[:, 30:400]
@@ -102,7 +102,7 @@ def test_two_objects_become_one_when_a_camera_gets_a_better_look(studio):
 
 
 def test_a_flickering_camera_does_not_disturb_a_steady_one(studio, monkeypatch):
-    monkeypatch.setattr("resight.pipeline.identity.known.MOST_SIGHTINGS", 2)
+    monkeypatch.setattr("resight.pipeline.reid.identities.MOST_SIGHTINGS", 2)
     steady = [Prop(CUP, 50)]
     with studio() as s:
         for _ in range(4):

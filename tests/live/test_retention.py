@@ -44,7 +44,7 @@ def run(db, minutes, *settings, start=START):
 
 @pytest.fixture(autouse=True)
 def trusted_queries(monkeypatch):
-    from resight.pipeline.identity import evidence
+    from resight.pipeline.reid import evidence
 
     monkeypatch.setattr(evidence, "FROZEN_QUERIES", evidence.SPACES["identity"])
 

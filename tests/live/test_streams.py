@@ -18,8 +18,8 @@ from streaming import FFMPEG, HOST, PASSWORD, TOKEN, Http, free_port, play, wait
 from resight.configs import ResightError
 from resight.memory import Memory
 from resight.pipeline import Live
-from resight.pipeline.live import decoding
-from resight.pipeline.live.address import Address
+from resight.pipeline.runners.live import decoding
+from resight.pipeline.runners.live.address import Address
 
 
 def arrivals(live):
@@ -68,7 +68,7 @@ def test_a_wrong_password_is_one_clear_error(rtsp, pipeline):
 
 
 def test_a_stall_is_noticed_and_outlived(clips, watching, pipeline, monkeypatch, caplog):
-    monkeypatch.setattr("resight.pipeline.live.address.STALL", 2)
+    monkeypatch.setattr("resight.pipeline.runners.live.address.STALL", 2)
     with Http(clips["cup"]) as server, watching([server.url]) as live:
         wait_for(lambda: arrivals(live))
         server.flowing = False
@@ -98,7 +98,7 @@ def test_a_slow_run_drops_frames_and_stays_current(clips, watching):
 
 
 def test_waits_between_tries_double_and_others_go_on(clips, watching, monkeypatch, caplog):
-    monkeypatch.setattr("resight.pipeline.live.camera.FIRST_WAIT", 0.1)
+    monkeypatch.setattr("resight.pipeline.runners.live.camera.FIRST_WAIT", 0.1)
     with (
         Http(page=(503, b"")) as down,
         Http(page=(403, b"")) as locked,
@@ -174,7 +174,7 @@ def test_a_webcam_is_opened_as_a_device(clips, watching, pipeline, monkeypatch):
     """FFmpeg's filter device stands in for the hardware."""
     graph = f"movie={clips['cat'].with_suffix('.png')},loop=-1:1,setpts=N/10/TB,realtime"
     devices = dict.fromkeys(["linux", "darwin", "win32"], ("lavfi", "{}"))
-    monkeypatch.setattr("resight.pipeline.live.address.WEBCAMS", devices)
+    monkeypatch.setattr("resight.pipeline.runners.live.address.WEBCAMS", devices)
     with watching({"desk": f"webcam:{graph}"}) as live:
         assert wait_for(lambda: arrivals(live)) == [("desk", "new", "cat", 1)]
 

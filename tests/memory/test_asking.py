@@ -6,9 +6,11 @@ from memories import building, crop_of
 from sqlalchemy import insert, update
 
 from resight.configs import ResightError
-from resight.memory import Memory, matching, schema, to_json
-from resight.memory.events import events_by_id
-from resight.memory.objects import merge_objects, refresh_objects
+from resight.memory import Memory, to_json
+from resight.memory.queries import planning
+from resight.memory.queries.events import events_by_id
+from resight.memory.store import schema
+from resight.memory.writing.objects import merge_objects, refresh_objects
 
 
 def ids(records):
@@ -18,7 +20,7 @@ def ids(records):
 @pytest.fixture(params=["few matches", "many matches"])
 def either_plan(request, monkeypatch):
     if request.param == "many matches":
-        monkeypatch.setattr(matching, "FEW", 0)
+        monkeypatch.setattr(planning, "FEW", 0)
 
 
 def test_files_run_out_of_order_go_by_the_clock(memory):

@@ -6,8 +6,8 @@ from memories import building
 
 from resight.configs import ResightError
 from resight.memory import Memory
-from resight.memory.reapplying import reapply_corrections
-from resight.memory.redo import delete_video
+from resight.memory.corrections.reapplying import reapply_corrections
+from resight.memory.writing.redo import delete_video
 
 
 def spans(memory, which):

@@ -6,8 +6,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy import insert, select
 
 from resight.configs import ResightError
-from resight.memory.database import reader, writing
-from resight.memory.schema import cameras, metadata
+from resight.memory.store.database import reader, writing
+from resight.memory.store.schema import cameras, metadata
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pytest
 from memories import building, vector_of
 
 from resight.configs import ResightError
-from resight.memory import database
 from resight.memory.records import Forgotten
+from resight.memory.store import database
 
 
 @pytest.fixture(autouse=True)

@@ -7,10 +7,11 @@ import pytest
 from memories import Builder
 from sqlalchemy import delete
 
-from resight.memory import Memory, schema
-from resight.memory.database import reader, writing
-from resight.memory.index import VectorIndex, _Space
-from resight.memory.upkeep import JPEG
+from resight.memory import Memory
+from resight.memory.index.vector_index import VectorIndex, _Space
+from resight.memory.maintenance.integrity import JPEG
+from resight.memory.store import schema
+from resight.memory.store.database import reader, writing
 
 SPACE, OBJECTS, VIEWS = "model-abc", 60, 6
 
@@ -53,8 +54,8 @@ def index_of(path):
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    monkeypatch.setattr("resight.memory.index.EXACT_VIEWS", 200)
-    monkeypatch.setattr("resight.memory.index.UPKEEP_VIEWS", 30)
+    monkeypatch.setattr("resight.memory.index.vector_index.EXACT_VIEWS", 200)
+    monkeypatch.setattr("resight.memory.index.vector_index.UPKEEP_VIEWS", 30)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from resight.configs import ResightError
-from resight.memory.sql import VIEWS
+from resight.memory.queries.sql import VIEWS
 
 MANUAL = Path(__file__).parents[2] / "docs/memory.md"
 

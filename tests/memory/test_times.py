@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from resight.configs import ResightError
-from resight.memory.times import format_seconds, parse_duration, parse_time
+from resight.memory.store.times import format_seconds, parse_duration, parse_time
 
 
 @pytest.fixture

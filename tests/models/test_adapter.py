@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from scipy.spatial.distance import cdist
 from torchvision.ops import box_convert
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.configs.schema import DetectorConfig, RuntimeConfig
 from resight.models import weights
 from resight.models.adapter import PREPROCESSOR, AdaptedDetector

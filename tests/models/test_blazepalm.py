@@ -8,7 +8,7 @@ import torch
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.configs.schema import DetectorConfig, RuntimeConfig, SourceConfig
 from resight.models.blazepalm.checkpoint import Checkpoint
 from resight.models.blazepalm.network import load_blazepalm

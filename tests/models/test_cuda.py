@@ -11,7 +11,7 @@ import skimage.data
 import torch
 from checkpoints import save_deformable, save_detr
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.configs.schema import DetectorConfig, RuntimeConfig
 from resight.models.blazepalm.detector import blueprint as palm_blueprint
 from resight.models.detectors import load_detector

@@ -9,7 +9,7 @@ import transformers
 from safetensors.torch import save_file
 from torchvision.ops import box_iou
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.configs.schema import DetectorConfig, RuntimeConfig
 from resight.models import weights
 from resight.models.detectors import load_detector

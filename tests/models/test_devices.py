@@ -11,7 +11,7 @@ import pytest
 import torch
 from torch import nn
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.models.runtime import Blueprint, choose_device, devices, eager, torch_compiler
 from resight.models.runtime.eager import EagerNetwork
 

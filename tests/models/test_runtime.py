@@ -12,7 +12,7 @@ import pytest
 import torch
 from torch import nn
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.configs.schema import RuntimeConfig
 from resight.models.cache import cache_folder
 from resight.models.detr.network import Detr

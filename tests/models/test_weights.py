@@ -16,7 +16,7 @@ import torch
 from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 from safetensors.torch import save_file
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.models import cache, download, weights
 from resight.models.catalogue import MODELS, Model
 from resight.models.detectors import find_detector

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from resight.pipeline.boxes import area, centres, coverage, intersection, iou, paired_iou, sizes
+from resight.common.boxes import area, centres, coverage, intersection, iou, paired_iou, sizes
 
 A = np.array([[0.0, 0, 10, 20], [100, 100, 110, 110]])
 B = np.array([[5.0, 10, 15, 30], [0, 0, 10, 10], [10, 0, 20, 20]])

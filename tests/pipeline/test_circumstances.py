@@ -9,13 +9,13 @@ import pytest
 from resight.configs import load_config
 from resight.configs.schema import SourceConfig
 from resight.memory import Memory
-from resight.memory.database import writing
-from resight.memory.recorder import Recorder
+from resight.memory.maintenance.integrity import JPEG
 from resight.memory.records import Relation, State
-from resight.memory.upkeep import JPEG
+from resight.memory.store.database import writing
+from resight.memory.writing.writer import Recorder
 from resight.pipeline import Detections, Pipeline
-from resight.pipeline.circumstances.layout import NEIGHBOURS
-from resight.pipeline.recording import Recording
+from resight.pipeline.relations.layout import NEIGHBOURS
+from resight.pipeline.session import Recording
 from resight.pipeline.sources import open_source
 from resight.pipeline.updates import (
     Box,
@@ -237,7 +237,7 @@ def test_a_crowd_is_near_only_its_neighbours(play):
 
 
 def test_a_planner_sees_the_present_while_a_run_writes(play, tmp_path, monkeypatch):
-    monkeypatch.setattr("resight.memory.recorder.COMMIT_EVERY", 0)
+    monkeypatch.setattr("resight.memory.writing.writer.COMMIT_EVERY", 0)
     seen = {}
 
     def look(recording, result):

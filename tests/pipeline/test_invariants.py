@@ -6,7 +6,7 @@ import pytest
 from resight.configs import load_config
 from resight.memory import Memory
 from resight.pipeline import Detections, Pipeline
-from resight.pipeline.identity import evidence
+from resight.pipeline.reid import evidence
 
 LABELS = ("cup", "bottle")
 

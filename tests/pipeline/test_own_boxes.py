@@ -11,9 +11,9 @@ from scenes import HEIGHT, WIDTH, Prop, arrivals, shoot
 from resight.configs import ResightError, load_config
 from resight.memory import Memory
 from resight.pipeline import Detections, Pipeline, reembed
-from resight.pipeline.encoding import write_video
-from resight.pipeline.frame import Frame
-from resight.pipeline.perception import Embedders, embedding
+from resight.pipeline.rendering.encoding import write_video
+from resight.pipeline.sources.frame import Frame
+from resight.pipeline.tracklets import Embedders, embedding
 
 FPS, FRAMES = 5, 15
 PERSON = Prop(skimage.data.astronaut(), 100, label="person")

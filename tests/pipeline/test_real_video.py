@@ -9,12 +9,12 @@ import pytest
 from checkpoints import save_deformable
 from footage import excerpt
 
+from resight.common.boxes import iou
 from resight.configs import ResightError, load_config
 from resight.evaluation import evaluate_memory, evaluate_tracks
 from resight.memory import Memory
 from resight.pipeline import Detections, Pipeline
-from resight.pipeline.boxes import iou
-from resight.pipeline.motchallenge import read_rows, track_file
+from resight.pipeline.detection.motchallenge import read_rows, track_file
 
 LASTING_IDS = "gt_persistent_model_labelled.txt"
 

@@ -7,8 +7,9 @@ from albums import photo, rows, show, whole
 from resight.app import cli
 from resight.configs import ResightError, load_config
 from resight.memory import Memory
-from resight.memory.database import writing
-from resight.pipeline import Detections, Finder, Pipeline, reembed, reembedding
+from resight.memory.store.database import writing
+from resight.pipeline import Detections, Finder, Pipeline, reembed
+from resight.pipeline.reid import reembedding
 
 THINGS = {"dog/dog": "dog", "dog/dog6": "dog", "teapot/teapot": "teapot"}
 OSNET = load_config("default", ["embedder=osnet"])

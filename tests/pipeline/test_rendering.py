@@ -8,13 +8,13 @@ from resight.app import cli
 from resight.configs import ResightError
 from resight.configs.schema import SourceConfig
 from resight.memory import Memory
-from resight.memory.database import writing
 from resight.memory.records import Box
-from resight.pipeline.drawing import annotate, colour_of
-from resight.pipeline.encoding import write_video
-from resight.pipeline.frame import Frame
+from resight.memory.store.database import writing
 from resight.pipeline.rendering import render
+from resight.pipeline.rendering.drawing import annotate, colour_of
+from resight.pipeline.rendering.encoding import write_video
 from resight.pipeline.sources import open_source
+from resight.pipeline.sources.frame import Frame
 
 TIMES = [0, 0.1, 0.2, 0.25, 0.3, 0.55, 0.6, 0.7, 0.9, 1.0]  # unevenly spaced
 LEFT, TOP, RIGHT, BOTTOM = 100, 80, 200, 180

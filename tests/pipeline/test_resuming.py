@@ -15,10 +15,11 @@ from footage import excerpt
 
 from resight.configs import ResightError, load_config
 from resight.memory import Memory
-from resight.memory.database import driver
-from resight.memory.recorder import Recorder
-from resight.pipeline import Pipeline, checkpoint, reembed
-from resight.pipeline.encoding import write_video
+from resight.memory.store.database import driver
+from resight.memory.writing.writer import Recorder
+from resight.pipeline import Pipeline, reembed
+from resight.pipeline.checkpoint import pickling
+from resight.pipeline.rendering.encoding import write_video
 from resight.pipeline.sources import open_source
 
 BREAK = "all tracks break"
@@ -63,8 +64,8 @@ class Job:
 
 @pytest.fixture(autouse=True)
 def commit_at_every_beat(monkeypatch):
-    monkeypatch.setattr("resight.memory.recorder.COMMIT_EVERY", 0)
-    monkeypatch.setattr("resight.memory.recorder.CHECKPOINT_SHARE", math.inf)
+    monkeypatch.setattr("resight.memory.writing.writer.COMMIT_EVERY", 0)
+    monkeypatch.setattr("resight.memory.writing.writer.CHECKPOINT_SHARE", math.inf)
 
 
 @pytest.fixture
@@ -85,7 +86,9 @@ def test_crashes_and_the_timing_of_commits_change_nothing(data, weights, tmp_pat
         broken.run(crash_at=frame)
         assert 0 <= frame - Memory(broken.db).video().frames < 10
     assert broken.run().resumed > 100
-    monkeypatch.setattr("resight.memory.recorder.CHECKPOINT_SHARE", 1e-9)  # so just one mid-way
+    monkeypatch.setattr(
+        "resight.memory.writing.writer.CHECKPOINT_SHARE", 1e-9
+    )  # so just one mid-way
     whole.run()
     assert broken.rows() == whole.rows()
     assert broken.heard == whole.heard
@@ -275,7 +278,7 @@ class Command:
 
 def sealed(value):
     body = pickle.dumps(value)
-    return checkpoint._seal(body) + body
+    return pickling._seal(body) + body
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,13 @@ from resight.configs import load_config
 from resight.configs.schema import SourceConfig
 from resight.memory import Memory
 from resight.pipeline import Detections, Pipeline
-from resight.pipeline.detection import Detectors
-from resight.pipeline.detection_file import DetectionFile
-from resight.pipeline.encoding import write_video
-from resight.pipeline.frame import Frame
-from resight.pipeline.playing import detected_after
-from resight.pipeline.schedule import FIRST_INTERVAL, LONGEST_INTERVAL, Schedule
+from resight.pipeline.detection.detection_file import DetectionFile
+from resight.pipeline.detection.detectors import Detectors
+from resight.pipeline.detection.schedule import FIRST_INTERVAL, LONGEST_INTERVAL, Schedule
+from resight.pipeline.rendering.encoding import write_video
+from resight.pipeline.runners.playing import detected_after
 from resight.pipeline.sources import open_source
+from resight.pipeline.sources.frame import Frame
 
 FPS = 25
 CUP = photos.coffee()[10:390, 70:490]

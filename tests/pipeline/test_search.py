@@ -8,7 +8,7 @@ from albums import SIDE, photo, show, whole
 from resight.app import cli
 from resight.configs import ResightError, load_config
 from resight.memory import Memory
-from resight.memory.database import writing
+from resight.memory.store.database import writing
 from resight.pipeline import Finder, Pipeline
 
 PETS = ["dog/dog", "dog/dog6", "dog/dog7", "cat/cat2"]

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 from conftest import SHARED
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.configs.schema import SourceConfig
 from resight.pipeline.sources import fingerprint, open_source
 from resight.pipeline.sources.timeline import Timeline

@@ -14,8 +14,8 @@ from streaming import FFMPEG, PASSWORD, Http
 
 from resight.configs import ResightError
 from resight.configs.schema import SourceConfig
-from resight.pipeline.live.address import Address
-from resight.pipeline.live.camera import Camera
+from resight.pipeline.runners.live.address import Address
+from resight.pipeline.runners.live.camera import Camera
 from resight.pipeline.sources import open_source
 from resight.pipeline.sources.display import Display
 

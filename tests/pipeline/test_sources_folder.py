@@ -4,7 +4,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.configs.schema import SourceConfig
 from resight.pipeline.sources import open_source, read_image
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from resight.pipeline import Detections
-from resight.pipeline.frame import Frame
-from resight.pipeline.schedule import Schedule
-from resight.pipeline.spans import MOST_PIXELS, agree, fill_in, spans
+from resight.pipeline.detection.schedule import Schedule
+from resight.pipeline.detection.spans import MOST_PIXELS, agree, fill_in, spans
+from resight.pipeline.sources.frame import Frame
 
 FPS = 25
 PICTURE = np.zeros((48, 64, 3), np.uint8)

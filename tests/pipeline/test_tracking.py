@@ -3,7 +3,7 @@ import copy
 import numpy as np
 import pytest
 
-from resight.configs.errors import ResightError
+from resight.common.errors import ResightError
 from resight.models.interface import Detections
 from resight.pipeline.tracking import Tracker
 

@@ -15,8 +15,8 @@ STEPS = 24
 
 @pytest.fixture(autouse=True)
 def commit_at_every_beat(monkeypatch):
-    monkeypatch.setattr("resight.memory.recorder.COMMIT_EVERY", 0)
-    monkeypatch.setattr("resight.memory.recorder.CHECKPOINT_SHARE", math.inf)
+    monkeypatch.setattr("resight.memory.writing.writer.COMMIT_EVERY", 0)
+    monkeypatch.setattr("resight.memory.writing.writer.CHECKPOINT_SHARE", math.inf)
 
 
 @pytest.fixture(scope="module")

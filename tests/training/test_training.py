@@ -19,9 +19,9 @@ from resight.models import weights
 from resight.models.detectors import load_detector
 from resight.models.trained import Trained
 from resight.pipeline import Pipeline
-from resight.pipeline.perception import Embedders
-from resight.pipeline.reembedding import reembed
-from resight.pipeline.search import Finder
+from resight.pipeline.reid.reembedding import reembed
+from resight.pipeline.reid.search import Finder
+from resight.pipeline.tracklets import Embedders
 from resight.training import networks, train
 from resight.training.labels import read_labels
 from resight.training.loop import Loop

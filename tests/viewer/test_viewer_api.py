@@ -12,11 +12,12 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from resight.app import cli, looking
+from resight.app import cli
+from resight.app.commands import find
 from resight.app.viewer import create_app
 from resight.configs.schema import SourceConfig
 from resight.memory import Memory, to_json
-from resight.memory.database import writing
+from resight.memory.store.database import writing
 from resight.pipeline.sources import open_source
 
 MANUAL = Path(__file__).parents[2] / "docs/viewer.md"
@@ -207,5 +208,5 @@ def test_the_command_says_why_it_cannot_serve(rooms, capsys, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in refusal("--port", str(taken.getsockname()[1]))
     assert "no memory" in refusal("--db", str(rooms.with_name("none.db")))
-    monkeypatch.setattr(looking, "find_spec", lambda name: None)
+    monkeypatch.setattr(find, "find_spec", lambda name: None)
     assert "resight[serve]" in refusal()

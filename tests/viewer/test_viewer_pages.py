@@ -13,7 +13,7 @@ from werkzeug.serving import make_server
 
 from resight.app.viewer import create_app
 from resight.memory import Memory
-from resight.memory.database import writing
+from resight.memory.store.database import writing
 
 MARKUP = "<i class=x>it</i>"
 ADVICE = "Open the whole address that `resight serve` printed"

@@ -1,0 +1,1 @@
+"""What the commands print: tables, JSON, CSV and the event log."""

@@ -1,0 +1,1 @@
+"""Signals and standard streams, so that a command stops cleanly."""

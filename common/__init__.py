@@ -1,0 +1,1 @@
+"""What every layer needs: errors, box geometry, durations, and care with text and output files."""

@@ -1,0 +1,159 @@
+"""Playing crops through a real memory, as if a video had shown them."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from sqlalchemy import Connection, select
+
+from resight.evaluation.clips import Stage, Verdict
+from resight.evaluation.crops import VIEWS, Fold, Showing
+from resight.evaluation.measures import MEMORY_SIZES
+from resight.evaluation.outcomes import Answer, Arrival, Offer, Picture, captioned, outcome_of
+from resight.evaluation.stored import read_verdicts
+from resight.memory.store.database import writing
+from resight.memory.store.schema import boxes, sightings
+from resight.memory.writing.writer import Recorder
+from resight.models.interface import Embedder, Floats
+from resight.pipeline.reid import Recogniser
+from resight.pipeline.sources import read_image
+from resight.pipeline.tracklets.crops import shrink, to_jpeg
+from resight.pipeline.updates import (
+    Box,
+    Step,
+    TrackEnded,
+    TrackExtended,
+    TrackStarted,
+    Update,
+    View,
+    ViewGained,
+)
+
+FRAME_PERIOD = 0.4  # seconds; a sighting gains a view in each frame until it has them all
+FRAMES = VIEWS + 3  # that a sighting lasts: long enough to be given its verdict while in view
+SLOT = 200  # pixels from one box to the next, each half as wide
+BATCH = 64  # crops in memory at once
+
+
+@contextmanager
+def scratch_memory() -> Iterator[Connection]:
+    with TemporaryDirectory() as folder, writing(Path(folder, "memory.db")) as connection:
+        yield connection
+
+
+@contextmanager
+def undone(connection: Connection) -> Iterator[None]:
+    """Take back whatever is written inside."""
+    with connection.begin_nested() as savepoint:
+        yield
+        savepoint.rollback()
+
+
+def embed_crops(embedder: Embedder, folds: Iterable[Fold]) -> dict[Path, Floats]:
+    paths = sorted({crop for fold in folds for part in fold for s in part for crop in s.crops})
+    vectors: dict[Path, Floats] = {}
+    for start in range(0, len(paths), BATCH):
+        batch = paths[start : start + BATCH]
+        embedded = embedder.embed([shrink(read_image(path)) for path in batch])
+        vectors.update(zip(batch, embedded, strict=True))
+    return vectors
+
+
+def smaller(fold: Fold) -> Iterator[Fold]:
+    """The fold while its memory was filling, with about as many strangers as known individuals."""
+    known = {showing.individual for showing in fold.remembered}
+    strangers = list(dict.fromkeys(s.individual for s in fold.later if s.individual not in known))
+    for size in (size for size in MEMORY_SIZES if size < len(known)):
+        cast = {*(showing.individual for showing in fold.remembered[:size]), *strangers[:size]}
+        yield Fold(fold.remembered[:size], [s for s in fold.later if s.individual in cast])
+
+
+@dataclass(frozen=True)
+class Player:
+    connection: Connection
+    label: str
+    space: str
+    vectors: Mapping[Path, Floats]
+
+    def play(self, fold: Fold) -> list[Arrival]:
+        """Fill the memory, then put each later sighting to it. None teaches it about the next."""
+        with undone(self.connection):
+            given = self._show(fold.remembered)
+            known = {id_: s for (id_, _), s in zip(given, fold.remembered, strict=True)}
+            earlier = {showing.individual: showing for showing in fold.remembered}
+            return [self._ask(s, known, earlier.get(s.individual)) for s in fold.later]
+
+    def _ask(self, showing: Showing, known: dict[int, Showing], earlier: Showing | None) -> Arrival:
+        with undone(self.connection):
+            [(final_id, verdict)] = self._show([showing])
+
+        def answer(stage: Stage, object_id: int) -> Answer:
+            right = known[object_id] is earlier if object_id in known else None
+            return Answer(outcome_of(bool(earlier), right, verdict.unsure[stage]), object_id)
+
+        scores = {final_id: verdict.score} if final_id in known else verdict.candidates
+        offers = (Offer(s, known[id_] is earlier) for id_, s in scores.items() if id_ in known)
+        taken_for = known.get(final_id)
+        return Arrival(
+            showing.crops[0].name,
+            time=0,
+            individual=showing.individual,
+            returning=bool(earlier),
+            absence=None,
+            known=len(known),
+            answers={
+                "first": answer("first", verdict.first_id),
+                "final": answer("final", final_id),
+            },
+            offer=max(offers, key=lambda offer: offer.score, default=None),
+            pictures=captioned(
+                _picture(showing), _picture(earlier), _picture(taken_for, unless=earlier)
+            ),
+        )
+
+    def _show(self, together: Sequence[Showing]) -> list[tuple[int, Verdict]]:
+        """Run a video of these side by side, and return each one's object and verdict.
+
+        The video has a camera of its own and no date, so neither place nor time tells anything.
+        """
+        size = {"width": SLOT * len(together), "height": SLOT}
+        recorder = Recorder(self.connection, None, name="crops", **size)
+        recogniser = Recogniser(recorder)
+        for frame in range(1, FRAMES + 1):
+            updates = [u for n, s in enumerate(together) for u in self._updates(n, s, frame)]
+            updates.sort(key=lambda update: isinstance(update, TrackEnded))
+            recogniser.apply(Step(frame, (frame - 1) * FRAME_PERIOD, updates))
+        recogniser.finish()
+        recorder.flush()
+
+        verdicts = read_verdicts(self.connection, recorder.video_id)
+        left_to_right = (
+            select(sightings.c.id, sightings.c.object_id)
+            .join(boxes)
+            .where(sightings.c.video_id == recorder.video_id, boxes.c.frame == 1)
+            .order_by(boxes.c.left)
+        )
+        return [(r.object_id, verdicts[r.id]) for r in self.connection.execute(left_to_right)]
+
+    def _updates(self, slot: int, showing: Showing, frame: int) -> Iterator[Update]:
+        track, time = slot + 1, (frame - 1) * FRAME_PERIOD
+        edges = SLOT * np.array([slot + 0.25, 0.25, slot + 0.75, 0.75], np.float32)
+        box = Box(frame, time, edges, score=1)
+        yield (TrackStarted if frame == 1 else TrackExtended)(track, box, self.label)
+        if 0 <= (view := frame - 2) < len(showing.crops):
+            vector = self.vectors[showing.crops[view]]
+            yield ViewGained(track, View(frame, time, 1, b"", self.space, vector))
+        if frame == FRAMES:
+            yield TrackEnded(track, box)
+
+
+def _picture(showing: Showing | None, unless: Showing | None = None) -> Picture | None:
+    return partial(_as_jpeg, showing.crops[0]) if showing and showing is not unless else None
+
+
+def _as_jpeg(path: Path) -> bytes:
+    return to_jpeg(shrink(read_image(path)))

@@ -1,0 +1,1 @@
+"""A user's corrections to identities, and reapplying them after a redo."""

@@ -1,0 +1,1 @@
+"""The FAISS index over the stored views."""

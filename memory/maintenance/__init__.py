@@ -1,0 +1,1 @@
+"""Forgetting, retention, re-embedding, integrity checks and backups."""

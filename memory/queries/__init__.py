@@ -1,0 +1,1 @@
+"""Reading the memory: listings, histories, exports and the user's own SQL."""

@@ -1,0 +1,1 @@
+"""What a run writes to the memory, and reads back in order to go on."""

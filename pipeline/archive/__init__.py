@@ -1,5 +1,0 @@
-"""Many videos: found in folders, put in recording order, and perceived here or on a cluster."""
-
-from resight.pipeline.archive.archive import Archive, Job
-
-__all__ = ["Archive", "Job"]

@@ -1,0 +1,1 @@
+"""From frames to detections: which detectors run, and on which frames."""

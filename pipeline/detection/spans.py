@@ -1,0 +1,82 @@
+"""Detecting in few of the frames that the schedule finds due, where the boxes allow it.
+
+The detector looks at the last frame of each span. Then, wherever two looks disagree, it looks
+halfway between them. This needs the frames ahead, so cameras and feeds do without it.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from resight.common.boxes import iou
+from resight.models.interface import Detections
+from resight.pipeline.relations.things import HAND
+from resight.pipeline.sources.frame import NO_PIXELS, Frame
+from resight.pipeline.tracking.candidates import SAME_BOX
+
+SPAN = 0.3  # seconds of a changing picture
+MOST_PIXELS = 3840 * 2160  # that a span holds while it waits; several spans wait at once
+KEPT = 0.5  # IoU of a box with itself at the next look, from which it is safely linked
+KEPT_IN_A_CROWD = 0.7  # the same, for one that overlaps another of its class
+TOUCHING = 0.05  # IoU from which two such boxes overlap
+FADED = 0.5  # of `min_score`: a box that is this sure at the next look is still there
+
+Look = Sequence[Detections | None]  # from each detector; None from one that skipped the frame
+
+
+def spans(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
+    """Cut planned frames into runs that end with a due one. The others lose their pixels."""
+    span, opened, pixels = [], -1, 0
+    for frame in frames:
+        if not frame.due:
+            span.append(replace(frame, image=NO_PIXELS))
+            continue
+        span.append(frame)
+        pixels += math.prod(frame.image.shape[:2])
+        still = frame.schedule and frame.schedule.changed < frame.time
+        tick = int(frame.time / SPAN)  # by the clock, so that runs from any start fall in step
+        if still or tick > opened or pixels >= MOST_PIXELS:
+            yield span
+            span, opened, pixels = [], tick, 0
+    if span:
+        yield span
+
+
+def fill_in(
+    frames: Sequence[Frame],
+    known: Mapping[int, Look],
+    detect: Callable[[Sequence[Frame]], Iterable[tuple[Frame, Look]]],
+    agreed: Callable[[Look, Look], bool],
+) -> dict[int, Look]:
+    """Add looks, by frame number, until neighbours agree or have no due frame between them."""
+    looks, gaps = dict(known), list(pairwise(known))
+    while gaps:
+        halved = []
+        for start, end in gaps:
+            between = [frame for frame in frames if start < frame.number < end and frame.due]
+            if between and not agreed(looks[start], looks[end]):
+                halved.append((start, between[len(between) // 2], end))
+        looks |= {frame.number: look for frame, look in detect([mid for _, mid, _ in halved])}
+        gaps = [gap for start, mid, end in halved for gap in pairwise((start, mid.number, end))]
+    return looks
+
+
+def agree(earlier: Detections, later: Detections, min_score: float) -> bool:
+    """Has nothing come, gone or moved so far that the frames between would tell more?"""
+    return _all_kept(earlier, later, min_score) and _all_kept(later, earlier, min_score)
+
+
+def _all_kept(here: Detections, there: Detections, min_score: float) -> bool:
+    sure = here[here.scores >= min_score]
+    if not len(sure):
+        return True
+    classes, overlap = sure.class_scores.argmax(axis=1), iou(sure.boxes, sure.boxes)
+    if any(sure.labels[n].casefold() == HAND for n in classes):
+        return False  # it can snatch a thing out of view in 0.2 s
+    neighbours = (classes[:, None] == classes) & (overlap > TOUCHING) & (overlap <= SAME_BOX)
+    crowded = neighbours.any(axis=1)
+    kept = iou(sure.boxes, there.boxes[there.scores >= FADED * min_score]).max(axis=1, initial=0)
+    return bool((kept >= np.where(crowded, KEPT_IN_A_CROWD, KEPT)).all())

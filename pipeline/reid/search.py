@@ -1,0 +1,187 @@
+"""Have I seen this? The things in a photo, put to the verdict as sightings are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+import numpy as np
+from sqlalchemy import Connection
+
+from resight.common.boxes import iou
+from resight.configs import Config, ResightError
+from resight.configs.schema import DetectorConfig, EmbedderName, RuntimeConfig
+from resight.memory.index.vector_index import VectorIndex
+from resight.memory.queries.listings import summarise
+from resight.memory.queries.lookup import identities
+from resight.memory.records import Object
+from resight.memory.store.database import reader
+from resight.memory.store.timeline import visits_of
+from resight.models.embedders import load_embedder
+from resight.models.interface import Floats, Image
+from resight.pipeline.detection.detectors import Detectors
+from resight.pipeline.reid.appearance import Looks
+from resight.pipeline.reid.evidence import THRESHOLD, Match, weigh
+from resight.pipeline.reid.gallery import Gallery
+from resight.pipeline.reid.identities import Sighting
+from resight.pipeline.reid.spaces import homes, labels_of, settings_of
+from resight.pipeline.reid.verdicts import Verdict, assign
+from resight.pipeline.sources import read_image
+from resight.pipeline.tracking.candidates import SAME_BOX, select
+from resight.pipeline.tracking.scene import Place
+from resight.pipeline.tracklets.crops import cut_out, shrink
+from resight.pipeline.tracklets.perceiver import keep_classes
+from resight.pipeline.updates import Box
+
+CANDIDATES = 5  # given for each thing
+CROP_EMBEDDERS = set(get_args(EmbedderName)) - {"auto", "query"}
+NOWHERE = 0  # no video's id, nor any camera's, so that place and continuity play no part
+
+
+@dataclass(frozen=True)
+class Ranked(Object):
+    score: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing in a photo, and what the memory makes of it."""
+
+    thing: int  # from 1
+    label: str | None  # None: the whole photo
+    box: list[float]  # left, top, right, bottom, in the upright photo's pixels
+    verdict: str  # `new` if no known object matches
+    threshold: float
+    match: Ranked | None
+    candidates: tuple[Ranked, ...]  # the match, then the others, best first
+
+
+class _Thing(NamedTuple):
+    label: str | None
+    box: Floats
+    query_space: str | None = None
+    query: Floats | None = None
+
+
+class Finder:
+    """Searches one memory by photo, and never writes to it. Models load when first needed."""
+
+    def __init__(self, db: str | Path = "resight.db") -> None:
+        self._engine = reader(Path(db).expanduser().absolute())
+        self._detectors = cache(lambda detectors: Detectors(Config(detector=detectors)))
+        self._embedder = cache(lambda name: load_embedder(name, RuntimeConfig()))
+
+    def find(
+        self, photo: str | Path | Image, *, whole: bool = False, limit: int | None = CANDIDATES
+    ) -> list[Finding]:
+        """Judge each thing detected in a file or an RGB array, or else the `whole` of it."""
+        if limit is not None and limit < 1:
+            raise ResightError(f"limit cannot be {limit}; give 1 or more, or None for all")
+        image = _as_image(photo)
+        with self._engine.connect() as connection:
+            spaces = {k: home.space for k, home in homes(connection, labels_of(connection)).items()}
+            things = [] if whole or not spaces else self._detect(connection, image)
+            things = things or [_Thing(None, np.array([0, 0, *image.shape[1::-1]], np.float32))]
+            looks = [self._looks(image, thing, spaces) for thing in things]
+            if spaces and not any(looks):
+                raise ResightError(
+                    "this memory knows things by a detector's query embeddings, and the photo "
+                    "gave none; try a wider one, or change embedder with `resight reembed`"
+                )
+            gallery = Gallery(connection, VectorIndex(connection))
+            options = [_matches(gallery, *each, looks) for each in zip(things, looks, strict=True)]
+            verdicts = assign(options, [None] * len(things))
+            return [
+                _finding(connection, number, thing, verdict, limit)
+                for number, (thing, verdict) in enumerate(zip(things, verdicts, strict=True), 1)
+            ]
+
+    def _detect(self, connection: Connection, image: Image) -> list[_Thing]:
+        """What would start a track in any of the memory's videos."""
+        runs = settings_of(connection).values()
+        listed = [DetectorConfig(**each) for run in runs for each in run.get("detector", [{}])]
+        detectors = self._detectors(tuple({each.weights: each for each in listed}.values()))
+        classes = [run.get("classes", []) for run in runs]
+        wanted = [label for each in classes for label in each] if all(classes) else []
+
+        things: list[_Thing] = []
+        for lane, everything in zip(detectors.lanes(), detectors.detect([image])[0], strict=True):
+            found = keep_classes(everything, wanted)
+            if not len(found):
+                continue
+            sure = select(found, lane.min_score)
+            for row in sure.newcomers(taken=np.empty(0, np.intp)):
+                box, label = sure.boxes[row], found.labels[sure.class_scores[row].argmax()]
+                query = None if sure.queries is None else sure.queries[row]
+                if all(iou(box[None], other.box[None]).item() <= SAME_BOX for other in things):
+                    things.append(_Thing(label, box.astype(np.float32), lane.query_space, query))
+        return things
+
+    def _looks(self, image: Image, thing: _Thing, spaces: dict[str, str]) -> list[Looks]:
+        """In its class's space; failing one, in all, as it may be known by another label."""
+        own = spaces.get(thing.label or "")
+        looks = []
+        for space in [own] if own else sorted({*spaces.values()}):
+            name = space.partition("-")[0]
+            if space == thing.query_space and thing.query is not None:
+                vectors = thing.query[None]
+            elif name in CROP_EMBEDDERS:
+                embedder = self._embedder(name)
+                if embedder.space != space:
+                    raise ResightError(
+                        f"this memory's {name} embedder had other weights or an older recipe; "
+                        "move it to the present one with `resight reembed`"
+                    )
+                vectors = embedder.embed([shrink(cut_out(image, thing.box))])
+            else:
+                continue
+            looks.append(Looks(space, vectors.astype(np.float32), np.ones(1, np.float32)))
+        return looks
+
+
+def _as_image(photo: str | Path | Image) -> Image:
+    if isinstance(photo, str | Path):
+        return read_image(Path(photo).expanduser())
+    if (
+        not isinstance(photo, np.ndarray)
+        or photo.dtype != np.uint8
+        or photo.shape[2:] != (3,)
+        or not photo.size
+    ):
+        raise ResightError(
+            "a photo must be a path, or a uint8 RGB array of shape (height, width, 3)"
+        )
+    return photo
+
+
+def _matches(
+    gallery: Gallery, thing: _Thing, own: list[Looks], everyone: Sequence[list[Looks]]
+) -> list[Match]:
+    """The known objects that a thing might be, best first, each in the space that suits it best."""
+    place = Place(Box(1, 0, thing.box, score=1), (NOWHERE, 0), thing.box)
+    sighting = Sighting(NOWHERE, thing.label or "", place, place)
+    matches = []
+    for looks in own:
+        space = looks.space
+        near = {k: theirs for k in gallery.candidates([looks]) if (theirs := k.looks(space))}
+        others = [o for each in everyone for o in each if o.space == space and o is not looks]
+        matches += weigh(sighting, looks, near, others)
+    best = {match.known: match for match in sorted(matches, key=lambda match: match.score)}
+    return sorted(best.values(), key=lambda match: -match.score)
+
+
+def _finding(
+    connection: Connection, number: int, thing: _Thing, verdict: Verdict, limit: int | None
+) -> Finding:
+    matches = [verdict.match, *verdict.others] if verdict.match else verdict.others
+    scores = {match.known.id: round(match.score, 3) for match in matches[:limit]}
+    known, visits = identities(connection, scores), visits_of(connection, list(scores))
+    ranked = tuple(
+        Ranked(**vars(summarise(known[object_id], visits[object_id])), score=score)
+        for object_id, score in scores.items()
+    )
+    word = "seen_before" if verdict.match else "unsure" if verdict.unsure else "new"
+    box = [round(edge, 1) for edge in thing.box.tolist()]
+    match = ranked[0] if verdict.match else None
+    return Finding(number, thing.label, box, word, THRESHOLD, match, ranked)

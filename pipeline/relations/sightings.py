@@ -1,0 +1,61 @@
+"""Which sightings each thing's tracks have become."""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+
+from resight.pipeline.reid.identities import Sighting
+from resight.pipeline.relations.intervals import Fact
+from resight.pipeline.relations.moments import HINDSIGHT
+from resight.pipeline.relations.things import Thing, Things
+from resight.pipeline.updates import Step, TrackStarted
+
+Pair = tuple[Sighting, Sighting | None]  # a fact's subject, and for a relation its other side
+
+
+class Anchors:
+    def __init__(self) -> None:
+        self._recent: dict[Thing, list[Sighting]] = {}  # oldest first
+
+    def note(self, step: Step, things: Things, live: Mapping[int, Sighting]) -> None:
+        for start in step.updates:
+            if isinstance(start, TrackStarted) and (thing := things.by_track.get(start.track)):
+                own = self._recent.setdefault(thing, [])
+                if sighting := live.get(start.track) or _already_ended(start, own):
+                    own.append(sighting)
+
+    def release(self, time: float) -> None:
+        """Let go of the sightings that ended long ago."""
+        for thing, own in list(self._recent.items()):
+            while own and time - own[0].last.time > HINDSIGHT and (own[1:] or thing.lost):
+                del own[0]
+            if not own:
+                del self._recent[thing]
+
+    def superseded(self, things: Things) -> list[Thing]:
+        """The lost things whose objects are back as other things, with a state of their own."""
+        owners = {thing: own[-1].owner for thing in things if (own := self._stored(thing))}
+        back = {owner for thing, owner in owners.items() if not thing.lost and thing.trail.state}
+        return [thing for thing, owner in owners.items() if thing.lost and owner in back]
+
+    def of(self, fact: Fact) -> Iterator[Pair]:
+        """The stored sightings that a fact may lie on, latest last."""
+        subjects = self._stored(fact.thing)
+        return product(subjects, self._stored(fact.other) if fact.other else [None])
+
+    def latest(self, fact: Fact) -> Pair | None:
+        subjects = self._stored(fact.thing)
+        if fact.other is None:
+            return (subjects[-1], None) if subjects else None
+        others = self._stored(fact.other)
+        return (subjects[-1], others[-1]) if subjects and others else None
+
+    def _stored(self, thing: Thing) -> list[Sighting]:
+        return [sighting for sighting in self._recent.get(thing, ()) if sighting.id]
+
+
+def _already_ended(start: TrackStarted, earlier: list[Sighting]) -> Sighting | None:
+    """A track cut in hindsight as it ends is never live, but its object knows it."""
+    if not earlier or not (owner := earlier[-1].owner):
+        return None
+    latest = owner.sightings[-1]
+    return latest if latest.first.box.frame == start.box.frame else None

@@ -1,0 +1,86 @@
+"""Tracks chained by place, so that a cut interrupts nothing even before identity has spoken."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from resight.common.boxes import iou
+from resight.memory.store.schema import VISIT_GAP
+from resight.pipeline.relations.moments import Moment
+from resight.pipeline.relations.motion import Trail
+from resight.pipeline.relations.reach import reach_of
+from resight.pipeline.tracking.scene import Scene
+from resight.pipeline.updates import Box, Step, TrackEnded, TrackExtended, TrackStarted
+
+HAND = "hand"
+SAME_PLACE = 0.5  # IoU with where a thing was lost
+
+
+@dataclass(eq=False)
+class Thing:
+    number: int  # of its first track
+    track: int  # its latest
+    label: str
+    box: Box
+    lost: bool = False
+    in_view: bool = False  # at some time since the look before
+    hand: "Thing | None" = None  # that touched it when it was last in view
+    holder: "Thing | None" = None  # the last hand to hold it
+    trail: Trail = field(default_factory=Trail)
+    opening: Moment | None = None  # its first moment, until it has been looked at
+
+    @property
+    def is_hand(self) -> bool:
+        return self.label == HAND
+
+
+class Things:
+    """Those in view, and those that may yet come back within the same visit."""
+
+    def __init__(self) -> None:
+        self.by_track: dict[int, Thing] = {}  # by the latest track of each
+
+    def __iter__(self) -> Iterator[Thing]:
+        return iter(self.by_track.values())
+
+    def follow(self, step: Step, scene: Scene) -> None:
+        for update in step.updates:
+            if isinstance(update, TrackStarted):
+                self._start(update, scene)
+            elif thing := self.by_track.get(update.track):
+                if isinstance(update, TrackExtended):
+                    thing.box, thing.label = update.box, update.label.casefold()
+                elif isinstance(update, TrackEnded):
+                    thing.lost = True
+
+    def gone(self, time: float) -> list[Thing]:
+        return [thing for thing in self if thing.lost and time - thing.box.time > VISIT_GAP]
+
+    def drop(self, thing: Thing) -> None:
+        del self.by_track[thing.track]
+        thing.in_view = False
+
+    def _start(self, start: TrackStarted, scene: Scene) -> None:
+        box, label = start.box, start.label.casefold()
+        thing = self.by_track.get(start.follows or 0) or self._found_again(label, box)
+        if thing:
+            del self.by_track[thing.track]
+            thing.track, thing.label, thing.box, thing.lost = start.track, label, box, False
+        else:
+            thing = Thing(start.track, start.track, label, box, opening=Moment(box.frame, box.time))
+            thing.trail.extend(scene.place(box))
+        self.by_track[start.track] = thing
+
+    def _found_again(self, label: str, box: Box) -> Thing | None:
+        """A lost thing that is back in its place, or in the hand that it vanished under."""
+        lost = [t for t in self if t.lost and t.label == label and t.box.time < box.time]
+        if not lost:
+            return None
+        overlaps = iou(box.edges[None], np.stack([thing.box.edges for thing in lost]))[0]
+        if overlaps.max() >= SAME_PLACE:
+            return lost[int(overlaps.argmax())]
+        for thing in lost:
+            if thing.hand and not thing.hand.lost and reach_of(thing.hand.box).gap(box) <= 0:
+                return thing
+        return None

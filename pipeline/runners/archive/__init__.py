@@ -1,0 +1,5 @@
+"""Many videos: found in folders, put in recording order, and perceived here or on a cluster."""
+
+from resight.pipeline.runners.archive.archive import Archive, Job
+
+__all__ = ["Archive", "Job"]

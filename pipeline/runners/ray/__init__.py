@@ -1,0 +1,1 @@
+"""Perception on a Ray cluster, for the session in this process."""

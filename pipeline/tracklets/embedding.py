@@ -1,0 +1,92 @@
+"""Turning picked crops into views, with the embedder that suits each class."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+from resight.configs import Config, ResightError
+from resight.models.embedders import load_embedder
+from resight.models.interface import Embedder, Floats, Image
+from resight.models.trained import Trained
+from resight.models.vectors import unit
+from resight.models.weights import MissingWeights
+from resight.pipeline.tracklets.crops import to_jpeg
+from resight.pipeline.tracklets.tracklet import Track
+from resight.pipeline.tracklets.views import Pick
+from resight.pipeline.updates import View
+
+PEOPLE = frozenset({"person", "pedestrian"})
+
+logger = logging.getLogger(__name__)
+
+
+class Embedders:
+    """Those named in the config load at once, so that a run fails early; the rest on demand."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._loaded: dict[str, Embedder] = {}
+        self._recognised = {k for each in config.detector for k in Trained.of(each).recognises}
+        for name in config.embedder.values():
+            if name not in ("auto", "query"):
+                self._load(name)
+
+    def defaults_to_queries(self, label: str) -> bool:
+        """Whether `auto` means `query` for a class, as a detector was trained to tell it apart."""
+        return self._config.embedder_for(label) == "auto" and label.casefold() in self._recognised
+
+    def for_label(self, label: str) -> Embedder | None:
+        """The embedder of a class, or None if its query embeddings serve."""
+        match self._config.embedder_for(label):
+            case "query":
+                return None
+            case "auto" if self.defaults_to_queries(label):
+                return None
+            case "auto":
+                return self._for_people() if label.casefold() in PEOPLE else self._load("dinov2")
+            case name:
+                return self._load(name)
+
+    def views(self, picks: Sequence[tuple[Track, Pick]]) -> list[View]:
+        embedders = [self.for_label(track.kind) for track, _ in picks]
+        crops: dict[Embedder, list[Image]] = defaultdict(list)
+        for embedder, (_, pick) in zip(embedders, picks, strict=True):
+            if embedder:
+                crops[embedder].append(pick.crop)
+        vectors = {embedder: iter(embedder.embed(batch)) for embedder, batch in crops.items()}
+        return [
+            _view(track, pick, embedder.space, next(vectors[embedder]))
+            if embedder
+            else _query_view(track, pick)
+            for embedder, (track, pick) in zip(embedders, picks, strict=True)
+        ]
+
+    def _load(self, name: Literal["dinov2", "osnet", "stripes"]) -> Embedder:
+        if name not in self._loaded:
+            self._loaded[name] = load_embedder(name, self._config.runtime)
+        return self._loaded[name]
+
+    def _for_people(self) -> Embedder:
+        if "people" not in self._loaded:
+            try:
+                self._loaded["people"] = self._load("osnet")
+            except MissingWeights as error:
+                logger.warning(
+                    "people are told apart by colour and texture, so more will be `unsure`: %s",
+                    error,
+                )
+                self._loaded["people"] = self._load("stripes")
+        return self._loaded["people"]
+
+
+def _query_view(track: Track, pick: Pick) -> View:
+    if pick.query is None or track.query_space is None:
+        raise ResightError("these detections have no query embeddings; choose another embedder")
+    return _view(track, pick, track.query_space, unit(pick.query))
+
+
+def _view(track: Track, pick: Pick, space: str, vector: Floats) -> View:
+    box, jpeg = pick.box, to_jpeg(pick.crop)
+    query_space = None if pick.query is None else track.query_space
+    return View(box.frame, box.time, pick.quality, jpeg, space, vector, query_space, pick.query)
