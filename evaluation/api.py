@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 
 from resight.configs import Config, ResightError, load_config
 from resight.evaluation.clips import IOU, clip_of_file, read_truth
-from resight.evaluation.crop_trials import Player, embed_crops, scratch_memory, smaller
+from resight.evaluation.crop_trials import CropTrials, embed_crops, scratch_memory, smaller
 from resight.evaluation.crops import FOLDS, VIEWS, deal, find_crops
 from resight.evaluation.report import Report
 from resight.evaluation.stored import clip_of_memory
@@ -90,7 +90,7 @@ def evaluate_crops(
         raise ResightError("crops have no query embeddings; choose another embedder")
     arrivals, earlier = [], []
     with working(f"Playing the crops of {folder}", len(dealt)) as advance, scratch_memory() as db:
-        player = Player(db, label, embedder.space, embed_crops(embedder, dealt))
+        player = CropTrials(db, label, embedder.space, embed_crops(embedder, dealt))
         for fold in dealt:
             arrivals += player.play(fold)
             earlier += [arrival for part in smaller(fold) for arrival in player.play(part)]

@@ -7,11 +7,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from resight.evaluation.clips import Clip, Stage, Verdict
+from resight.evaluation.clips import Clip, Stage, StoredVerdict
 from resight.evaluation.matching import Matching
 from resight.evaluation.metrics.frames import ROUNDING
 from resight.evaluation.outcomes import Answer, Arrival, Offer, Picture, captioned, outcome_of
-from resight.memory.store.schema import VISIT_GAP
+from resight.memory.store.schema import VISIT_GAP_SECONDS
 
 T = TypeVar("T")
 Who = tuple[int, int]  # a true id, after the number of the video that it holds in
@@ -28,7 +28,7 @@ class Hit(NamedTuple):
     picture: Picture
 
 
-class Visit(NamedTuple):
+class TrueVisit(NamedTuple):
     start: float  # seconds
     end: float
     who: Who
@@ -90,17 +90,19 @@ def _hits(matching: Matching, scope: int) -> Iterator[tuple[int, Hit]]:
         yield true, Hit(overlap, times[true], who, given, sighting, picture)
 
 
-def _visits(clip: Clip, hits: dict[int, Hit], scope: int) -> Iterator[Visit]:
+def _visits(clip: Clip, hits: dict[int, Hit], scope: int) -> Iterator[TrueVisit]:
     """Rows that are to be ignored still show that the individual was there."""
     truth = clip.truth
     times = clip.times(truth.frames)
     order = np.lexsort((truth.frames, truth.ids))
-    breaks = (np.diff(truth.ids[order]) != 0) | (np.diff(times[order]) > VISIT_GAP + ROUNDING)
+    breaks = (np.diff(truth.ids[order]) != 0) | (
+        np.diff(times[order]) > VISIT_GAP_SECONDS + ROUNDING
+    )
     for rows in np.split(order, np.flatnonzero(breaks) + 1):
         if truth.scores[rows].any():
             who = scope, int(truth.ids[rows[0]])
             own = [hits[row] for row in rows.tolist() if row in hits]
-            yield Visit(float(times[rows[0]]), float(times[rows[-1]]), who, own)
+            yield TrueVisit(float(times[rows[0]]), float(times[rows[-1]]), who, own)
 
 
 def _subjects(hits: Iterable[Hit]) -> dict[int | None, Who]:
@@ -110,7 +112,7 @@ def _subjects(hits: Iterable[Hit]) -> dict[int | None, Who]:
 
 
 def _judge(
-    clip: Clip, video: int, visit: Visit, past: Past, subjects: dict[int | None, Who]
+    clip: Clip, video: int, visit: TrueVisit, past: Past, subjects: dict[int | None, Who]
 ) -> Arrival:
     left = past.left.get(visit.who)
     absence = round(visit.start - left[1], 3) if left and left[0] == video else None
@@ -145,7 +147,7 @@ def _judge(
     return Arrival(*facts, answers, offer, pictures)
 
 
-def _offer(verdict: Verdict, final_id: int, who: Who, past: Past) -> Offer | None:
+def _offer(verdict: StoredVerdict, final_id: int, who: Who, past: Past) -> Offer | None:
     if owner := past.owner("final", final_id):
         return Offer(verdict.score, owner == who)
     known = ((score, past.owner("final", other)) for other, score in verdict.candidates.items())

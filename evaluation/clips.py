@@ -32,7 +32,7 @@ Stage = Literal["first", "final"]  # the verdict as first given, or as finally r
 
 
 @dataclass(frozen=True)
-class Verdict:
+class StoredVerdict:
     """What a memory holds of one sighting. Times are seconds in its video."""
 
     first_id: int
@@ -53,7 +53,7 @@ class Clip:
     picture: Callable[[int], bytes | None] = lambda row: None  # JPEG of a row of `found`
     # Only a memory has these: each row's sighting, and each sighting's verdict.
     sightings: Ints | None = None
-    verdicts: Mapping[int, Verdict] = field(default_factory=dict)
+    verdicts: Mapping[int, StoredVerdict] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not 0 < self.iou <= 1:

@@ -10,26 +10,26 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from sqlalchemy import Connection, select
 
-from resight.evaluation.clips import Stage, Verdict
-from resight.evaluation.crops import VIEWS, Fold, Showing
+from resight.evaluation.clips import Stage, StoredVerdict
+from resight.evaluation.crops import VIEWS, CropSighting, Fold
 from resight.evaluation.measures import MEMORY_SIZES
 from resight.evaluation.outcomes import Answer, Arrival, Offer, Picture, captioned, outcome_of
 from resight.evaluation.stored import read_verdicts
 from resight.memory.store.database import writing
 from resight.memory.store.schema import boxes, sightings
-from resight.memory.writing.writer import Recorder
+from resight.memory.writing.writer import MemoryWriter
 from resight.models.interface import Embedder, Floats
-from resight.pipeline.reid import Recogniser
+from resight.pipeline.reid import Reidentifier
 from resight.pipeline.sources import read_image
 from resight.pipeline.tracklets.crops import shrink, to_jpeg
 from resight.pipeline.updates import (
-    Box,
     Step,
+    TrackBox,
     TrackEnded,
     TrackExtended,
     TrackStarted,
+    TrackView,
     Update,
-    View,
     ViewGained,
 )
 
@@ -73,7 +73,7 @@ def smaller(fold: Fold) -> Iterator[Fold]:
 
 
 @dataclass(frozen=True)
-class Player:
+class CropTrials:
     connection: Connection
     label: str
     space: str
@@ -87,7 +87,9 @@ class Player:
             earlier = {showing.individual: showing for showing in fold.remembered}
             return [self._ask(s, known, earlier.get(s.individual)) for s in fold.later]
 
-    def _ask(self, showing: Showing, known: dict[int, Showing], earlier: Showing | None) -> Arrival:
+    def _ask(
+        self, showing: CropSighting, known: dict[int, CropSighting], earlier: CropSighting | None
+    ) -> Arrival:
         with undone(self.connection):
             [(final_id, verdict)] = self._show([showing])
 
@@ -115,14 +117,14 @@ class Player:
             ),
         )
 
-    def _show(self, together: Sequence[Showing]) -> list[tuple[int, Verdict]]:
+    def _show(self, together: Sequence[CropSighting]) -> list[tuple[int, StoredVerdict]]:
         """Run a video of these side by side, and return each one's object and verdict.
 
         The video has a camera of its own and no date, so neither place nor time tells anything.
         """
         size = {"width": SLOT * len(together), "height": SLOT}
-        recorder = Recorder(self.connection, None, name="crops", **size)
-        recogniser = Recogniser(recorder)
+        recorder = MemoryWriter(self.connection, None, name="crops", **size)
+        recogniser = Reidentifier(recorder)
         for frame in range(1, FRAMES + 1):
             updates = [u for n, s in enumerate(together) for u in self._updates(n, s, frame)]
             updates.sort(key=lambda update: isinstance(update, TrackEnded))
@@ -139,19 +141,19 @@ class Player:
         )
         return [(r.object_id, verdicts[r.id]) for r in self.connection.execute(left_to_right)]
 
-    def _updates(self, slot: int, showing: Showing, frame: int) -> Iterator[Update]:
+    def _updates(self, slot: int, showing: CropSighting, frame: int) -> Iterator[Update]:
         track, time = slot + 1, (frame - 1) * FRAME_PERIOD
         edges = SLOT * np.array([slot + 0.25, 0.25, slot + 0.75, 0.75], np.float32)
-        box = Box(frame, time, edges, score=1)
+        box = TrackBox(frame, time, edges, score=1)
         yield (TrackStarted if frame == 1 else TrackExtended)(track, box, self.label)
         if 0 <= (view := frame - 2) < len(showing.crops):
             vector = self.vectors[showing.crops[view]]
-            yield ViewGained(track, View(frame, time, 1, b"", self.space, vector))
+            yield ViewGained(track, TrackView(frame, time, 1, b"", self.space, vector))
         if frame == FRAMES:
             yield TrackEnded(track, box)
 
 
-def _picture(showing: Showing | None, unless: Showing | None = None) -> Picture | None:
+def _picture(showing: CropSighting | None, unless: CropSighting | None = None) -> Picture | None:
     return partial(_as_jpeg, showing.crops[0]) if showing and showing is not unless else None
 
 

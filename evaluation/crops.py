@@ -19,7 +19,7 @@ FOLDS = 5
 _OCCASION = re.compile(r"(?:^|[_-])((?:c|cam|camera|s)\d+)", re.IGNORECASE)
 
 
-class Showing(NamedTuple):
+class CropSighting(NamedTuple):
     """The crops of one sighting."""
 
     individual: str
@@ -27,8 +27,8 @@ class Showing(NamedTuple):
 
 
 class Fold(NamedTuple):
-    remembered: list[Showing]  # one for each individual in the memory
-    later: list[Showing]  # of those, and of strangers
+    remembered: list[CropSighting]  # one for each individual in the memory
+    later: list[CropSighting]  # of those, and of strangers
 
 
 def find_crops(folder: Path) -> dict[str, list[Path]]:
@@ -63,9 +63,11 @@ def deal(
         fold = Fold([], [])
         # Neighbours by name are often of one kind. Dealt in turn, a stranger's kind stays known.
         for place, (name, crops) in enumerate(individuals.items()):
-            first, *rest = (Showing(name, s) for s in _sightings(crops, views, random))
+            first, *rest = (CropSighting(name, s) for s in _sightings(crops, views, random))
             if place % folds == number:
-                fold.later.extend(rest[:LATER_SIGHTINGS] or [Showing(name, first.crops[:views])])
+                fold.later.extend(
+                    rest[:LATER_SIGHTINGS] or [CropSighting(name, first.crops[:views])]
+                )
             else:
                 fold.remembered.append(first)
                 fold.later.extend(rest[:LATER_SIGHTINGS])

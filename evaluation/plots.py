@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from resight.evaluation.measures import PROMPT, STRANGERS_ACCEPTED, Share
+from resight.evaluation.measures import PROMPT_SECONDS, STRANGERS_ACCEPTED, Share
 from resight.evaluation.outcomes import OF_RETURNS
 from resight.evaluation.report import Report
 
@@ -103,7 +103,7 @@ def _delays(axes: Axes, report: Report) -> None:
     for stage in report.verdicts:
         if delays := [d for a in report.arrivals if (d := a.answers[stage].delay) is not None]:
             axes.ecdf(delays, color=COLOURS[stage], linestyle=LINES[stage], label=stage)
-    axes.axvline(PROMPT, color=COLOURS["unsure"], linestyle=":")
+    axes.axvline(PROMPT_SECONDS, color=COLOURS["unsure"], linestyle=":")
     axes.set_xlabel("seconds from the first box")
     axes.set_xlim(left=0)
     _percent(axes, "arrivals decided")

@@ -11,7 +11,7 @@ from resight.evaluation.arrivals import judge_arrivals
 from resight.evaluation.clips import Clip, Stage
 from resight.evaluation.matching import Matching
 from resight.evaluation.measures import (
-    PROMPT,
+    PROMPT_SECONDS,
     STRANGERS_ACCEPTED,
     Point,
     Verdicts,
@@ -152,7 +152,7 @@ class Report:
         )
         yield Table(
             "Seconds until the verdict",
-            ["verdict", "median", "90%", "longest", f"within {PROMPT:g} s"],
+            ["verdict", "median", "90%", "longest", f"within {PROMPT_SECONDS:g} s"],
             [
                 [stage, *(f"{s:.2f}" for s in (d.median, d.ninth_decile, d.longest)), d.prompt]
                 for stage, verdicts in stages

@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import Connection, func, select
 
 from resight.common.boxes import Array
-from resight.evaluation.clips import IOU, Clip, Verdict, rows_of
+from resight.evaluation.clips import IOU, Clip, StoredVerdict, rows_of
 from resight.evaluation.metrics.frames import Ints
 from resight.memory.queries.filters import resolve
 from resight.memory.queries.lookup import WhichVideo, find_video
@@ -60,7 +60,7 @@ def clip_of_memory(
     )
 
 
-def read_verdicts(connection: Connection, video_id: int) -> dict[int, Verdict]:
+def read_verdicts(connection: Connection, video_id: int) -> dict[int, StoredVerdict]:
     """The verdict of each of a video's sightings."""
     ask = connection.execute
     merged = select(objects.c.id, objects.c.successor_id).where(objects.c.successor_id.is_not(None))
@@ -70,9 +70,9 @@ def read_verdicts(connection: Connection, video_id: int) -> dict[int, Verdict]:
     )
     revised = {row.sighting_id: row.time for row in ask(revisions.group_by(events.c.sighting_id))}
 
-    def verdict(row: AnyRow) -> Verdict:
+    def verdict(row: AnyRow) -> StoredVerdict:
         kept = row.first_object_id == row.object_id
-        return Verdict(
+        return StoredVerdict(
             row.first_object_id,
             {"first": row.first_verdict == "unsure", "final": row.verdict == "unsure"},
             row.decided_time,

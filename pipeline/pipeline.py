@@ -14,23 +14,23 @@ from resight.memory.maintenance.erasures import Erased
 from resight.memory.queries.listings import get_video
 from resight.memory.records import Video
 from resight.memory.store.database import reader, stored_version, writing
-from resight.memory.writing.writer import Recorder
+from resight.memory.writing.writer import MemoryWriter
 from resight.models.interface import Detections, Image
 from resight.pipeline.checkpoint import resuming
 from resight.pipeline.checkpoint.prior import Action, Prior, find_prior, no_prior
 from resight.pipeline.detection.detection_file import DetectionFile
-from resight.pipeline.detection.detectors import Detectors, own_lane
+from resight.pipeline.detection.detectors import Detectors, own_boxes_spec
 from resight.pipeline.reid.gallery import Gallery
 from resight.pipeline.reid.spaces import check_spaces
 from resight.pipeline.runners.feed import Feed
 from resight.pipeline.runners.file import FileRun
 from resight.pipeline.runners.playing import Listener, Player, pass_on, play_here
-from resight.pipeline.runners.retention import Keeper
+from resight.pipeline.runners.retention import RetentionPolicy
 from resight.pipeline.runners.summary import Summary
-from resight.pipeline.session import Recording
+from resight.pipeline.session import Session
 from resight.pipeline.sources import Source, open_source
 from resight.pipeline.sources.source import start_clock
-from resight.pipeline.tracklets import Embedders, Lane, Perceiver
+from resight.pipeline.tracklets import DetectorSpec, Embedders, Perceiver
 from resight.pipeline.tracklets.masking import Mask
 
 
@@ -76,10 +76,10 @@ class Pipeline:
             if run.action is Action.SKIP:
                 return run.skip(on_resume)
             detector = self.detector(detections)
-            recording = run.begin(detector.lanes(), on_resume)
-            resumed, play = recording.frame, player or partial(play_here, video, detector)
-            pass_on(play(recording), recording, Keeper(self.config.retention), on_frame)
-            return run.end(recording, resumed)
+            session = run.begin(detector.specs(), on_resume)
+            resumed, play = session.frame, player or partial(play_here, video, detector)
+            pass_on(play(session), session, RetentionPolicy(self.config.retention), on_frame)
+            return run.end(session, resumed)
 
     @contextmanager
     def feed(self, name: str = "feed", start: datetime | None = None) -> Iterator[Feed]:
@@ -90,14 +90,14 @@ class Pipeline:
         )
         with writing(self.db) as connection:
 
-            def begin(image: Image, detections: Detections | None) -> Recording:
-                own = None if detections is None else [own_lane(config, detections.labels)]
+            def begin(image: Image, detections: Detections | None) -> Session:
+                own = None if detections is None else [own_boxes_spec(config, detections.labels)]
                 height, width, _ = image.shape
                 video = {"name": name, "width": width, "height": height}
-                lanes = own or self.detectors.lanes()
-                return self.begin(connection, lanes, config.camera, clock, **video)
+                specs = own or self.detectors.specs()
+                return self.begin(connection, specs, config.camera, clock, **video)
 
-            feed = Feed(begin, lambda: self.detectors, Keeper(config.retention))
+            feed = Feed(begin, lambda: self.detectors, RetentionPolicy(config.retention))
             with closing(feed):
                 yield feed
 
@@ -118,24 +118,24 @@ class Pipeline:
     def detector(self, detections: str | Path | None) -> Detectors | DetectionFile:
         return DetectionFile(detections, self.config) if detections else self.detectors
 
-    def perceiver(self, lanes: list[Lane], erased: Erased | None = None) -> Perceiver:
+    def perceiver(self, specs: list[DetectorSpec], erased: Erased | None = None) -> Perceiver:
         mask = Mask(erased.until, erased.trajectories) if erased else None
-        return Perceiver(lanes, self.embedders, self.config.classes, mask)
+        return Perceiver(specs, self.embedders, self.config.classes, mask)
 
     def begin(
         self,
         connection: Connection,
-        lanes: list[Lane],
+        specs: list[DetectorSpec],
         camera: str | int | None,
         start: datetime | None,
         gallery: Gallery | None = None,
         erased: Erased | None = None,
         **video: Any,
-    ) -> Recording:
-        """Start a video with these columns. `camera` is as for `Recorder`."""
+    ) -> Session:
+        """Start a video with these columns. `camera` is as for `MemoryWriter`."""
         name = camera if isinstance(camera, str) else None
         video = {"settings": resuming.settings_of(self.config, name), **video}
-        recorder = Recorder(connection, camera, start=start and start.timestamp(), **video)
-        check_spaces(connection, self.config, self.embedders, lanes)
-        perceiver = self.perceiver(lanes, erased)
-        return Recording(perceiver, recorder, self.config.zones_of(name), gallery)
+        writer = MemoryWriter(connection, camera, start=start and start.timestamp(), **video)
+        check_spaces(connection, self.config, self.embedders, specs)
+        perceiver = self.perceiver(specs, erased)
+        return Session(perceiver, writer, self.config.zones_of(name), gallery)

@@ -6,7 +6,7 @@ from resight.models.interface import Floats
 
 
 @dataclass(frozen=True, slots=True)
-class Box:
+class TrackBox:
     frame: int
     time: float
     edges: Floats  # left, top, right, bottom
@@ -14,15 +14,15 @@ class Box:
     carried: bool = False  # filled in, not detected
     keypoints: Floats | None = None
 
-    def carried_to(self, later: "Box", frame: int, time: float) -> "Box":
+    def carried_to(self, later: "TrackBox", frame: int, time: float) -> "TrackBox":
         """The box at a moment between this one and a later one."""
         share = (time - self.time) / (later.time - self.time)
         edges = self.edges + (later.edges - self.edges) * share
-        return Box(frame, time, edges, min(self.score, later.score), carried=True)
+        return TrackBox(frame, time, edges, min(self.score, later.score), carried=True)
 
 
 @dataclass(frozen=True, slots=True)
-class View:
+class TrackView:
     frame: int
     time: float
     quality: float  # 0 to 1
@@ -36,7 +36,7 @@ class View:
 @dataclass(frozen=True, slots=True)
 class TrackStarted:
     track: int
-    box: Box
+    box: TrackBox
     label: str
     follows: int | None = None  # the track that ended in doubt where this one starts
 
@@ -44,20 +44,20 @@ class TrackStarted:
 @dataclass(frozen=True, slots=True)
 class TrackExtended:
     track: int
-    box: Box
+    box: TrackBox
     label: str
 
 
 @dataclass(frozen=True, slots=True)
 class ViewGained:
     track: int
-    view: View
+    view: TrackView
 
 
 @dataclass(frozen=True, slots=True)
 class TrackEnded:
     track: int
-    last: Box  # any later boxes of the track are taken back
+    last: TrackBox  # any later boxes of the track are taken back
 
 
 Update = TrackStarted | TrackExtended | ViewGained | TrackEnded

@@ -2,6 +2,6 @@
 
 from resight.training.api import train
 from resight.training.loop import Progress
-from resight.training.report import Report
+from resight.training.report import TrainingReport
 
-__all__ = ["Progress", "Report", "train"]
+__all__ = ["Progress", "TrainingReport", "train"]

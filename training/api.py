@@ -22,7 +22,7 @@ from resight.training.identity import IdentityLoss
 from resight.training.labels import Labels, read_labels
 from resight.training.loop import Loop, Progress
 from resight.training.recognition import withhold
-from resight.training.report import Report
+from resight.training.report import TrainingReport
 
 STATE = "unfinished.pt"  # in the output folder, until the training has ended
 LOCK = ".lock"
@@ -42,7 +42,7 @@ def train(
     *,
     redo: bool = False,
     on_progress: Callable[[Progress], object] = lambda _: None,
-) -> Report:
+) -> TrainingReport:
     """Run a job, or what is left of it after an interruption. `redo` starts it again."""
     config = config if isinstance(config, TrainingConfig) else load_training_config(config)
     output = config.output.expanduser()

@@ -20,8 +20,8 @@ from resight.training.int8 import measure_ranges
 from resight.training.labels import Labels, spread
 from resight.training.loop import Progress
 from resight.training.networks import Learner
-from resight.training.recognition import LOOK_PERIOD, Check, check
-from resight.training.report import Report
+from resight.training.recognition import SAMPLE_SECONDS, Check, check
+from resight.training.report import TrainingReport
 
 COMPARED = 200  # held-out pictures at most
 CALIBRATED = 16  # training pictures that give the int8 ranges
@@ -38,7 +38,7 @@ def check_identity(
     """The withheld were in no identity loss, so the training frames serve too."""
 
     def period(example: Example) -> object:
-        return example.video, example.time // LOOK_PERIOD
+        return example.video, example.time // SAMPLE_SECONDS
 
     known = [each for each in labels.training + labels.validation if any(each.individuals)]
     frames = spread([next(group) for _, group in groupby(known, period)], CHECKED)
@@ -53,7 +53,7 @@ def conclude(
     progress: Progress,
     output: Path,
     runtime: RuntimeConfig,
-) -> Report:
+) -> TrainingReport:
     """Save the detector, then measure it as a run will load it."""
     held_out, in_torch = spread(labels.validation, COMPARED), learner.detector()
     with working("Comparing with the held-out labels"):
@@ -70,7 +70,7 @@ def conclude(
             break
     assert isinstance(detector, QueryDetector)
     image = held_out[0].image()
-    return Report(
+    return TrainingReport(
         output,
         progress.step,
         progress.seconds,

@@ -35,13 +35,13 @@ HIDDEN = 0.1  # share of a thing in view, under which no detector can be asked t
 logger = logging.getLogger(__name__)
 
 
-class _Thing(NamedTuple):
+class _LabelledBox(NamedTuple):
     box: tuple[float, ...]  # pixels
     label: str
     individual: Individual | None
 
 
-Things = Mapping[int, list[_Thing] | None]  # by frame; None where nobody looked
+Things = Mapping[int, list[_LabelledBox] | None]  # by frame; None where nobody looked
 
 
 def read_memory(path: Path, classes: tuple[str, ...], size: int) -> list[Example]:
@@ -87,7 +87,7 @@ def read_sequence(truth: Path, classes: tuple[str, ...], size: int) -> list[Exam
     for frame, number, box, label in zip(rows.frames, rows.ids, rows.boxes, labels, strict=True):
         if not classes or label in classes:
             individual = Individual(str(truth), int(number), label) if number >= 0 else None
-            things[int(frame)].append(_Thing(tuple(box), label, individual))
+            things[int(frame)].append(_LabelledBox(tuple(box), label, individual))
     if source.expected_frames and last > source.expected_frames:
         logger.warning("%s goes on to frame %d, past the end of %s", truth, last, source.path)
     return list(_examples(source, things, last, last / source.fps / MAX_FRAMES, size))
@@ -113,7 +113,7 @@ def _remembered(
         if not classes or label in classes:
             individual = None if row.provisional else Individual(source, row.id, label)
             box = row.left, row.top, row.right, row.bottom
-            things[row.frame].append(_Thing(box, label, individual))
+            things[row.frame].append(_LabelledBox(box, label, individual))
     return {frame: each if frame in detected else None for frame, each in things.items()}
 
 

@@ -28,7 +28,7 @@ MIXING = 0.4  # deviation of how much of each colour channel a recolouring adds 
 CAST = 0.6  # likewise of its offset, in the head's units
 JITTER = 0.08  # deviation of a box's second look from its first, as a share of its size
 TEMPERATURE = 0.1  # of cosines in the contrast
-LIKENESS_WEIGHT = 60.0  # of the squared error in a cosine, against the crop embedder's
+SIMILARITY_WEIGHT = 60.0  # of the squared error in a cosine, against the crop embedder's
 
 
 class IdentityLoss:
@@ -58,7 +58,7 @@ class IdentityLoss:
         ids = torch.cat([ids + n * len(self._numbers) for n in range(len(colourings))])
         labels = [each.label for each in individuals if each]
         return contrast(torch.cat(embeddings), ids.to(points.device)) + (
-            LIKENESS_WEIGHT * likeness(embeddings[0], vectors * 2, labels * 2)
+            SIMILARITY_WEIGHT * likeness(embeddings[0], vectors * 2, labels * 2)
         )
 
     def _look(

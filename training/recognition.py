@@ -20,17 +20,17 @@ from resight.training.examples import Example, Individual
 
 PIECE = 3.0  # seconds
 GAP = 9.0  # seconds, at least, between pieces that are matched
-UNHIDDEN = 0.8  # clarity of the boxes that make a piece
-LOOK_PERIOD = 1 / 3  # seconds between those boxes
-FEWEST_LOOKS = 3  # in a piece; fewer are a glimpse between occlusions
+MIN_CLARITY = 0.8  # clarity of the boxes that make a piece
+SAMPLE_SECONDS = 1 / 3  # seconds between those boxes
+MIN_SAMPLES = 3  # in a piece; fewer are a glimpse between occlusions
 WITHHELD_EVERY = 3  # individuals
 STRANGERS_ACCEPTED = 0.05
-PASS = 0.8  # share of the withheld that must be recognised
+MIN_RECOGNISED = 0.8  # share of the withheld that must be recognised
 FEWEST_INDIVIDUALS = 2  # withheld ones, and their pieces, for a check to count
 FEWEST_PIECES = 20
 
 
-class Look(NamedTuple):
+class IdentitySample(NamedTuple):
     individual: Individual
     video: str | None
     time: float
@@ -51,7 +51,7 @@ class Recognition:
 
     @property
     def passed(self) -> bool:
-        return self.conclusive and self.recognised >= PASS
+        return self.conclusive and self.recognised >= MIN_RECOGNISED
 
 
 class Check(NamedTuple):
@@ -77,10 +77,10 @@ def check(
     by_query, by_crop = defaultdict(list), defaultdict(list)
     for example, image, detections, truths in found:
         assert detections.queries is not None
-        clear = clarity(example.boxes_in(image), image) >= UNHIDDEN
+        clear = clarity(example.boxes_in(image), image) >= MIN_CLARITY
         for box, query, truth in zip(detections.boxes, detections.queries, truths, strict=True):
             if truth >= 0 and clear[truth] and (who := example.individuals[truth]):
-                look = Look(who, example.video, example.time, query)
+                look = IdentitySample(who, example.video, example.time, query)
                 by_query[who.label].append(look)
                 if embedder := embedders.for_label(who.label):
                     [vector] = embedder.embed([cut_out(image, box)])
@@ -95,12 +95,12 @@ def check(
     }
 
 
-def recognise(looks: Iterable[Look], asked: Collection[Individual]) -> Recognition:
+def recognise(looks: Iterable[IdentitySample], asked: Collection[Individual]) -> Recognition:
     """Match the pieces of those `asked` about with everyone's. All are of one class."""
     grouped = defaultdict(list)
     for look in looks:
         grouped[look.individual, look.video, look.time // PIECE * PIECE].append(look.vector)
-    pieces = {key: each for key, each in grouped.items() if len(each) >= FEWEST_LOOKS}
+    pieces = {key: each for key, each in grouped.items() if len(each) >= MIN_SAMPLES}
     if not pieces:
         return Recognition()
     vectors = unit(np.stack([np.sum(each, axis=0) for each in pieces.values()]))

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from resight.memory.store.times import format_seconds
 from resight.training.agreement import Agreement
-from resight.training.recognition import PASS, STRANGERS_ACCEPTED, Check, Recognition
+from resight.training.recognition import MIN_RECOGNISED, STRANGERS_ACCEPTED, Check, Recognition
 
-FIT = 0.85  # F1 against the held-out labels, under which tracks break up
+MIN_F1 = 0.85  # F1 against the held-out labels, under which tracks break up
 
 
 @dataclass(frozen=True)
-class Report:
+class TrainingReport:
     output: Path
     steps: int
     seconds: float
@@ -26,9 +26,9 @@ class Report:
     @property
     def faults(self) -> list[str]:
         faults = []
-        if self.agreement.f1 < FIT:
+        if self.agreement.f1 < MIN_F1:
             faults.append(
-                f"its F1 of {self.agreement.f1:.1%} is under {FIT:.0%}; "
+                f"its F1 of {self.agreement.f1:.1%} is under {MIN_F1:.0%}; "
                 "train for more steps, on more labels or at a larger size"
             )
         if self.teacher_rate and self.rate <= self.teacher_rate:
@@ -53,7 +53,7 @@ class Report:
         yield f"{speed}."
         for label, check in self.checks.items():
             yield from _identity(label, check)
-        yield from (f"NOT FIT TO USE: {fault}." for fault in self.faults)
+        yield from (f"NOT MIN_F1 TO USE: {fault}." for fault in self.faults)
         if self.fit:
             yield f"Fit to use: resight run VIDEO --set detector.weights={self.output}"
 
@@ -69,7 +69,7 @@ def _identity(label: str, check: Check) -> Iterator[str]:
     if check.withheld.passed:
         yield "  Passed: `embedder: auto` uses the queries, and no crop network runs."
     else:
-        yield f"  Under {PASS:.0%} of the withheld are recognised, so `embedder: auto` uses crops."
+        yield f"  Under {MIN_RECOGNISED:.0%} of the withheld are recognised, so `embedder: auto` uses crops."
 
 
 def _rates(result: Recognition, kind: str) -> str:

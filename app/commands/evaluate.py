@@ -1,4 +1,4 @@
-"""The command that scores a memory, a tracker's files or a folder of crops."""
+"""`resight evaluate`: scoring a memory, a tracker's files or a folder of crops."""
 
 from pathlib import Path
 from typing import Annotated, Literal

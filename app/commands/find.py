@@ -1,40 +1,19 @@
-"""The commands that work with a memory's pictures."""
+"""`resight find`: search by photo."""
 
 from __future__ import annotations
 
-from contextlib import ExitStack
-from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from resight.app.commands.options import DEFAULT_DB, ConfigName, Db, Format, Settings
-from resight.app.output.printer import Printer, note, say
-from resight.app.output.tables import Tables, counted, who
-from resight.configs import ResightError, load_config
+from resight.app.commands.options import DEFAULT_DB, Db, Format
+from resight.app.output.printer import Printer, say
+from resight.app.output.tables import Tables, who
 from resight.memory import Memory
 
 if TYPE_CHECKING:
     from resight.pipeline import Finding
-
-PORT = 8642
-
-
-def serve(
-    db: Db = DEFAULT_DB,
-    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 for any free one.")] = PORT,
-) -> None:
-    """Browse a memory in a web page on this machine, at a private address."""
-    if not (find_spec("flask") and find_spec("waitress")):
-        raise ResightError("the viewer needs the `serve` extra; pip install 'resight[serve]'")
-    from resight.app.viewer import Viewer
-
-    viewer = Viewer(db, port)
-    say(viewer.url)
-    note(f"Showing {db} to whoever has that address. Ctrl-C stops.")
-    viewer.serve()
 
 
 def find(
@@ -65,26 +44,6 @@ def find(
         say(_answer(finding))
         if finding.candidates:
             printer.records(finding.candidates, columns)
-
-
-def reembed(
-    config: ConfigName = "default",
-    db: Annotated[Path | None, Option(metavar="FILE", help="The memory [resight.db].")] = None,
-    settings: Settings = None,
-) -> None:
-    """Move a memory to the config's embedders, from its crops. If cut short, run it again."""
-    from resight import pipeline
-    from resight.models.progress import counting
-
-    job = load_config(config, settings or ())
-    with ExitStack() as stack:
-        bar = cache(lambda total: stack.enter_context(counting("Embedding", total)))
-        moved = pipeline.reembed(job, db, on_progress=lambda done, total: bar(total)(done))
-    for each in moved:
-        what = f"{counted(each.views, 'view')} moved to" if each.views else "already with"
-        say(f"{each.label}: {what} {each.embedder}")
-    if not moved:
-        note("This memory has no objects of the config's classes.")
 
 
 def _answer(finding: Finding) -> str:

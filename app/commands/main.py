@@ -11,7 +11,20 @@ from typing import Annotated
 
 import typer
 
-from resight.app.commands import correct, demo, evaluate, find, models, query, run, train
+from resight.app.commands import (
+    correct,
+    demo,
+    evaluate,
+    find,
+    maintain,
+    models,
+    query,
+    reembed,
+    run,
+    serve,
+    track,
+    train,
+)
 from resight.app.output.printer import WarningFormatter, note, say
 from resight.configs import ResightError
 
@@ -21,7 +34,7 @@ INTERRUPTED = 130  # what Typer returns in place of a KeyboardInterrupt
 COMMANDS: list[Callable[..., None]] = [
     run.run,
     demo.demo,
-    run.track,
+    track.track,
     query.videos,
     query.objects,
     query.history,
@@ -36,13 +49,13 @@ COMMANDS: list[Callable[..., None]] = [
     correct.merge,
     correct.split,
     correct.settle,
-    correct.forget,
-    find.reembed,
-    correct.check,
-    correct.backup,
+    maintain.forget,
+    reembed.reembed,
+    maintain.check,
+    maintain.backup,
     evaluate.evaluate,
     train.train,
-    find.serve,
+    serve.serve,
     models.models,
 ]
 

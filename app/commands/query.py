@@ -1,4 +1,4 @@
-"""The commands that read a memory."""
+"""The commands that read a memory: listings, `history`, `at`, `sql` and `export`."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, cast

@@ -1,4 +1,4 @@
-"""The commands that process video and detections."""
+"""`resight run`: choosing between files and live cameras."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +9,6 @@ from resight.app.commands.options import ConfigName, Settings
 from resight.app.commands.run_cameras import as_cameras, watch
 from resight.app.commands.run_files import run_batch
 from resight.app.output.event_log import event_log
-from resight.app.output.printer import write
 from resight.configs import ResightError, load_config
 from resight.memory.store.files import reserved_paths
 
@@ -76,16 +75,3 @@ def run(
         others[render.expanduser()] = "render"
     with event_log(events, others) as log:
         raise Exit(0 if run_batch(pipeline, archive, log, render) else 2)
-
-
-def track(
-    detections: Annotated[Path, Argument(metavar="DET.txt", help="MOTChallenge detections.")],
-    fps: Annotated[float, Option(metavar="N", help="Frames a second.")],
-    min_score: Annotated[float | None, Option(help="The score that starts a track.")] = None,
-) -> None:
-    """Link boxes into tracks, without video or memory, and print MOTChallenge rows."""
-    from resight.pipeline.detection.motchallenge import track_file
-    from resight.pipeline.tracking import MIN_SCORE
-
-    rows = track_file(detections, fps, MIN_SCORE if min_score is None else min_score)
-    write(f"{row}\n" for row in rows)

@@ -14,7 +14,7 @@ from resight.app.output.event_log import EventLog
 from resight.app.output.printer import note
 from resight.app.output.tables import counted
 from resight.app.process import signals
-from resight.app.process.deferred_stop import Brake
+from resight.app.process.deferred_stop import DeferredStop
 from resight.configs import Config
 
 if TYPE_CHECKING:
@@ -55,14 +55,14 @@ def watch(live: Live, log: EventLog) -> bool:
     def on_video(camera: Camera, summary: Summary) -> None:
         video = summary.video
         frames = f"{counted(video.frames, 'frame')} in {video.duration:.1f} s"
-        dropped = f"{camera.receptions[0].dropped} dropped"
+        dropped = f"{camera.connections[0].dropped} dropped"
         log.report(f"{camera.name}: video {video.id}, {frames}, {dropped}. {found(summary)}")
 
-    with Brake(live.stop) as brake:
-        brake.armed = True
+    with DeferredStop(live.stop) as stop:
+        stop.armed = True
         live.run(lambda event: log.write([event]), reports.on_frame, on_video)
         if signals.received() == signal.SIGTERM:
-            brake.pending = False
+            stop.pending = False
     return not any(camera.error for camera in live.cameras)
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from resight.app.output.event_log import EventLog
 from resight.app.output.printer import note
 from resight.app.output.tables import counted
-from resight.app.process.deferred_stop import Brake
+from resight.app.process.deferred_stop import DeferredStop
 from resight.configs import ResightError
 from resight.memory.store.times import format_seconds
 
@@ -74,12 +74,12 @@ def run_showing_progress(run: Callable[..., Summary], source: Source, log: Event
         note(f"{source.name}: resuming after frame {last.frame}, at {format_seconds(last.time)}")
         log.write_missing(last.events)
 
-    with counting(source.name, source.expected_frames) as reach, Brake() as brake:
+    with counting(source.name, source.expected_frames) as reach, DeferredStop() as stop:
 
         def on_frame(result: Result) -> None:
             reach(result.frame)
             log.write(result.events)
-            brake.between_frames()
+            stop.between_frames()
 
         return run(on_frame=on_frame, on_resume=on_resume)
 

@@ -1,4 +1,4 @@
-"""The command that trains a detector."""
+"""`resight train`: training a detector."""
 
 from pathlib import Path
 from typing import Annotated

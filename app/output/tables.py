@@ -93,13 +93,13 @@ class Tables:
             **_IDENTITY,
             "seen": lambda thing: "in view" if thing.in_view else self.when(thing.last_seen),
             "box": _box,
-            "how": lambda thing: ", ".join(_circumstances(thing)),
+            "how": lambda thing: ", ".join(_states_and_relations(thing)),
             "last touched by": lambda thing: thing.last_touch and who(thing.last_touch.subject),
         }
 
     def ending(self, thing: Whereabouts) -> list[str]:
         """The last lines of a history."""
-        place = ", ".join([f"at {_box(thing)}", *_circumstances(thing)])
+        place = ", ".join([f"at {_box(thing)}", *_states_and_relations(thing)])
         lines = [f"Last seen: {self.when(thing.last_seen)}, {place}"]
         if touch := thing.last_touch:
             return [*lines, f"Last touched: {self.when(touch.end)}, by {who(touch.subject)}"]
@@ -144,7 +144,7 @@ def _link(link: Link) -> str:
     return f"{who(link.subject)} {link.relation} {who(link.target)}"
 
 
-def _circumstances(thing: Whereabouts) -> list[str]:
+def _states_and_relations(thing: Whereabouts) -> list[str]:
     return [*thing.states, *(f"in {zone}" for zone in thing.zones), *map(_link, thing.relations)]
 
 

@@ -7,7 +7,7 @@ from typing import Self
 from resight.app.process import signals
 
 
-class Brake:
+class DeferredStop:
     """Until it is armed, and the second time, a signal acts at once.
 
     One that is still `pending` when the block ends acts then.

@@ -8,8 +8,8 @@ from resight.memory.store.schema import boxes, corrections, objects, sightings, 
 from resight.memory.store.timeline import AnyRow, Sightings, visits_of
 from resight.memory.store.times import ROUNDING
 
-REACH = 0.5  # seconds; a redo may have no box in the very frame
-MIN_OVERLAP = 0.5  # intersection over union, for a new box to be the anchored thing
+MAX_OFFSET_SECONDS = 0.5  # seconds; a redo may have no box in the very frame
+MIN_IOU = 0.5  # intersection over union, for a new box to be the anchored thing
 
 _EDGES = boxes.c["left", "top", "right", "bottom"]
 
@@ -87,7 +87,7 @@ def lift_anchors(connection: Connection, *where: ColumnElement[bool]) -> None:
 
 def locate(connection: Connection, video_id: int, correction: AnyRow) -> int | None:
     """The sighting that now lies at a correction's spot."""
-    since, until = correction.time - REACH, correction.time + REACH
+    since, until = correction.time - MAX_OFFSET_SECONDS, correction.time + MAX_OFFSET_SECONDS
     nearby = connection.execute(
         select(boxes.c.sighting_id, boxes.c.time, *_EDGES)
         .join_from(sightings, boxes)
@@ -95,9 +95,9 @@ def locate(connection: Connection, video_id: int, correction: AnyRow) -> int | N
         .where(sightings.c.first_time <= until, sightings.c.last_time >= since)
     )
     fits = [
-        (overlap - abs(time - correction.time) / REACH, sighting_id)
+        (overlap - abs(time - correction.time) / MAX_OFFSET_SECONDS, sighting_id)
         for sighting_id, time, *box in nearby
-        if (overlap := _overlap(box, correction.box)) >= MIN_OVERLAP
+        if (overlap := _overlap(box, correction.box)) >= MIN_IOU
     ]
     return max(fits)[1] if fits else None
 

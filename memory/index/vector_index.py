@@ -48,7 +48,7 @@ class VectorIndex:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._spaces: dict[str, _Space] = {}
+        self._spaces: dict[str, _SpaceIndex] = {}
 
     def nearest_objects(self, space: str, vector: Vectors, count: int) -> list[int]:
         """Up to `count` objects that own the views nearest to `vector`, nearest first."""
@@ -56,7 +56,7 @@ class VectorIndex:
             space_id = self._connection.scalar(select(spaces.c.id).where(spaces.c.name == space))
             if space_id is None:
                 return []
-            self._spaces[space] = _Space(self._connection, space_id, len(vector))
+            self._spaces[space] = _SpaceIndex(self._connection, space_id, len(vector))
         nearest: dict[int, None] = {}
         # One much-seen object must not crowd out its look-alike.
         for owner in islice(self._spaces[space].owners_near(vector), MOST_VIEWS):
@@ -66,7 +66,7 @@ class VectorIndex:
         return list(nearest)
 
 
-class _Space:
+class _SpaceIndex:
     def __init__(self, connection: Connection, space_id: int, dimensions: int) -> None:
         self._connection, self._id, self._dimensions = connection, space_id, dimensions
         self._writes = not connection.exec_driver_sql("PRAGMA query_only").scalar()

@@ -15,7 +15,7 @@ from sqlalchemy import (
 from resight.configs import ResightError
 from resight.memory.queries.filters import Condition, require_clock
 from resight.memory.queries.lookup import WhichVideo, find_video, fold
-from resight.memory.store.schema import VISIT_GAP, sightings, videos
+from resight.memory.store.schema import VISIT_GAP_SECONDS, sightings, videos
 from resight.memory.store.times import ROUNDING, When, format_seconds, parse_time
 
 FOREVER = 1e12  # seconds
@@ -69,9 +69,11 @@ def in_view_at(time: ColumnElement[float]) -> Condition:
     resumes = select(later.c.id).where(
         later.c.object_id == sightings.c.object_id,
         later.c.video_id == sightings.c.video_id,
-        later.c.first_time.between(time, sightings.c.last_time + VISIT_GAP),
+        later.c.first_time.between(time, sightings.c.last_time + VISIT_GAP_SECONDS),
     )
-    may_resume = ~videos.c.finished & (sightings.c.last_time + VISIT_GAP >= videos.c.duration)
+    may_resume = ~videos.c.finished & (
+        sightings.c.last_time + VISIT_GAP_SECONDS >= videos.c.duration
+    )
     lasts = time <= sightings.c.last_time + 2 * ROUNDING
-    recent = time <= sightings.c.last_time + VISIT_GAP
+    recent = time <= sightings.c.last_time + VISIT_GAP_SECONDS
     return recent & (lasts | may_resume | resumes.correlate_except(later).exists())

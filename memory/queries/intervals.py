@@ -9,10 +9,12 @@ from sqlalchemy import ColumnElement, Connection, Select, func, or_, select
 from resight.memory.queries.lookup import identities
 from resight.memory.queries.planning import unindexed
 from resight.memory.records import Relation, State
-from resight.memory.store.schema import VISIT_GAP, relations, sightings, states, videos
+from resight.memory.store.schema import VISIT_GAP_SECONDS, relations, sightings, states, videos
 from resight.memory.store.timeline import DATING, SPAN, AnyRow, first_moment, last_moment
 
-SLACK = 0.5  # seconds that a thing may be in view between two intervals that count as one
+MAX_BREAK_SECONDS = (
+    0.5  # seconds that a thing may be in view between two intervals that count as one
+)
 TOUCHING = ("touches", "holds")
 
 
@@ -105,7 +107,10 @@ def _joined(
         first, *rest = sorted(group, key=lambda row: row.first_time)
         last = first
         for row in rest:
-            if row.first_time - last.last_time > VISIT_GAP or last.tail + row.lead > SLACK:
+            if (
+                row.first_time - last.last_time > VISIT_GAP_SECONDS
+                or last.tail + row.lead > MAX_BREAK_SECONDS
+            ):
                 yield first, last
                 first = row
             last = row

@@ -26,7 +26,7 @@ from resight.memory.queries.filters import Condition, Selection
 from resight.memory.queries.lookup import LIVING
 from resight.memory.store.schema import objects, relations, sightings, states, videos
 
-FEW = 2000  # sightings
+FEW_SIGHTINGS = 2000  # sightings
 
 Criterion = tuple[Select[Any], Condition]  # the ids of the sightings that pass; a test of one
 
@@ -86,7 +86,7 @@ def criteria(selection: Selection) -> Iterator[Criterion]:
 
 def first_of_few(connection: Connection, sources: Iterable[Select[Any]]) -> Select[Any] | None:
     for source in sources:
-        if connection.scalar(source.offset(FEW).limit(1)) is None:
+        if connection.scalar(source.offset(FEW_SIGHTINGS).limit(1)) is None:
             return source.correlate(None)
     return None
 

@@ -14,7 +14,7 @@ from resight.memory.queries.instants import Instant, in_view_at
 from resight.memory.queries.planning import criteria, matching
 from resight.memory.queries.whereabouts import whereabouts
 from resight.memory.records import Whereabouts
-from resight.memory.store.schema import VISIT_GAP, sightings, videos
+from resight.memory.store.schema import VISIT_GAP_SECONDS, sightings, videos
 from resight.memory.store.timeline import BATCH
 from resight.memory.store.times import ROUNDING
 
@@ -28,7 +28,7 @@ def list_scene(
 ) -> Iterator[Whereabouts]:
     """The objects in view, then the others that were known by then; each group by id."""
     time = instant.in_each_video()
-    running = select(videos.c.id).where(time.between(0, videos.c.duration + VISIT_GAP))
+    running = select(videos.c.id).where(time.between(0, videos.c.duration + VISIT_GAP_SECONDS))
     present = (
         select(sightings.c.object_id)
         .join(videos)

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from resight.common.errors import ResightError, suggest
 from resight.memory.store.database import driver
-from resight.memory.store.schema import VISIT_GAP, Fixed, boxes
+from resight.memory.store.schema import VISIT_GAP_SECONDS, Fixed, boxes
 
 SIGNAL_STEPS = 100_000  # of SQLite's, between looks for a Ctrl-C
 
@@ -53,7 +53,7 @@ VIEWS = {
     "sightings": f"""SELECT s.id, object_id, label, {_span("s")}, verdict, reason, score, threshold
         FROM main.sightings s JOIN main.videos v ON v.id = video_id""",
     "visits": f"""WITH marked AS (
-            SELECT *, first_time - lag(last_time) OVER own > {VISIT_GAP} AS opens
+            SELECT *, first_time - lag(last_time) OVER own > {VISIT_GAP_SECONDS} AS opens
             FROM main.sightings WINDOW own AS (PARTITION BY object_id, video_id ORDER BY first_time)
         ), numbered AS (
             SELECT *, total(opens) OVER (PARTITION BY object_id, video_id ORDER BY first_time) AS n

@@ -24,7 +24,7 @@ from sqlalchemy import (
     type_coerce,
 )
 
-VISIT_GAP = 3.0  # seconds; an object's sightings this close together are one visit
+VISIT_GAP_SECONDS = 3.0  # seconds; an object's sightings this close together are one visit
 
 
 class Fixed(TypeDecorator[float]):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from resight.memory.store.schema import (
-    VISIT_GAP,
+    VISIT_GAP_SECONDS,
     checkpoints,
     corrections,
     objects,
@@ -119,7 +119,7 @@ def refresh_since(connection: Connection, object_id: int, video_id: int, time: f
         return
     _RELABEL(connection, object=object_id)
     for sighting_id, stored, first_time, last_time in own:
-        if first_time - end > VISIT_GAP:
+        if first_time - end > VISIT_GAP_SECONDS:
             verdict = "seen_before"
         if stored != verdict:
             update_rows(connection, sightings, [{"id": sighting_id, "verdict": verdict}])

@@ -35,7 +35,7 @@ _TRIM = Prepared(
 )
 
 
-class Recorder:
+class MemoryWriter:
     """Batches the many small writes of a run. Each commit leaves a whole, readable memory.
 
     What is written when depends on the video alone. The wall clock only picks the commits.

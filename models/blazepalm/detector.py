@@ -18,7 +18,7 @@ from resight.models import weights
 from resight.models.blazepalm.checkpoint import Checkpoint
 from resight.models.blazepalm.palms import Palm, anchor_centres, average, blend, decode
 from resight.models.blazepalm.variants import KEYPOINTS
-from resight.models.blazepalm.windows import Pyramid, Window
+from resight.models.blazepalm.windows import ImagePyramid, Window
 from resight.models.cache import content_hash, short_hash
 from resight.models.interface import USUAL_SIZE, Detections, Image
 from resight.models.runtime import Blueprint, load_network
@@ -58,7 +58,7 @@ class PalmDetector:
         with ThreadPoolExecutor(self.batch_size) as pool:
             return list(map(self._detections, images, pool.map(self._find, images)))
 
-    def look(self, pyramid: Pyramid, windows: Sequence[Window]) -> list[list[Palm]]:
+    def look(self, pyramid: ImagePyramid, windows: Sequence[Window]) -> list[list[Palm]]:
         """Make one pass of the network over each window. They must be of one size."""
         anchors = anchor_centres(windows[0].size, self._variant.anchors)
         outputs = self.network(np.stack([pyramid.cut(window) for window in windows]))
@@ -68,7 +68,7 @@ class PalmDetector:
         ]
 
     def _find(self, image: Image) -> list[Palm]:
-        pyramid = Pyramid(image)
+        pyramid = ImagePyramid(image)
         # Mirrored, so that the two scans are less apt to make the same mistakes.
         coarse = replace(Window.letterbox(image, COARSE_SCAN_PIXELS), mirrored=True)
         [small] = self.look(pyramid, [Window.letterbox(image, self._fine_pixels)])
@@ -79,7 +79,7 @@ class PalmDetector:
         doubts = proposals[len(sure) :][:MAX_DOUBTS]
         return blend(sure + [found for palm in doubts if (found := self._confirm(pyramid, palm))])
 
-    def _confirm(self, pyramid: Pyramid, palm: Palm) -> Palm | None:
+    def _confirm(self, pyramid: ImagePyramid, palm: Palm) -> Palm | None:
         """A real palm is found again in every close look, and a trick of the scan is not."""
         windows = [
             Window((LOOK_PIXELS, LOOK_PIXELS), palm.centre, pixels / palm.side, mirrored)

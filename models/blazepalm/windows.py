@@ -39,7 +39,7 @@ class Window:
         return np.array([-1 if self.mirrored else 1, 1], np.float32) / self.scale
 
 
-class Pyramid:
+class ImagePyramid:
     """A frame and its halvings: shrinking from the nearest is quick and does not alias."""
 
     def __init__(self, image: Image) -> None:

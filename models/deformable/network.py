@@ -7,7 +7,7 @@ from resight.models.deformable.config import DeformableConfig
 from resight.models.deformable.identity import IdentityHead
 from resight.models.deformable.pyramid import Pyramid
 from resight.models.deformable.queries import Head, LearnedQueries, ProposedQueries
-from resight.models.deformable.transformer import DecoderLayer, EncoderLayer
+from resight.models.deformable.transformer import DeformableDecoderLayer, DeformableEncoderLayer
 from resight.models.detr.images import mask_for, normalise
 from resight.models.detr.network import Predictions
 from resight.models.detr.positions import sine_positions
@@ -43,11 +43,12 @@ class DeformableDetr(nn.Module):
         self.neck = Neck(backbone.channels, width, levels)
         self.level_embeddings = nn.Parameter(torch.randn(levels, width))
         self.encoder = nn.ModuleList(
-            EncoderLayer(width, levels, config.encoder) for _ in range(config.encoder.layers)
+            DeformableEncoderLayer(width, levels, config.encoder)
+            for _ in range(config.encoder.layers)
         )
         self.start = ProposedQueries(config) if config.two_stage else LearnedQueries(config)
         self.decoder = nn.ModuleList(
-            DecoderLayer(width, levels, config.decoder, config.overlap_bias)
+            DeformableDecoderLayer(width, levels, config.decoder, config.overlap_bias)
             for _ in range(config.decoder.layers)
         )
         heads = config.decoder.layers if config.box_refinement else 1

@@ -11,7 +11,7 @@ from resight.models.detr.transformer import Attention, Perceptron
 OVERLAP_GAIN = 8.0  # attention logits for a whole overlap, in the keenest head, at the start
 
 
-class EncoderLayer(nn.Module):
+class DeformableEncoderLayer(nn.Module):
     """Each cell reads the cells around its own centre, on every level."""
 
     def __init__(self, width: int, levels: int, stack: StackConfig) -> None:
@@ -50,7 +50,7 @@ class OverlapBias(nn.Module):
         return self.gains * (overlaps * others)[:, None]
 
 
-class DecoderLayer(nn.Module):
+class DeformableDecoderLayer(nn.Module):
     """The queries attend to each other, then each reads the cells around its reference."""
 
     def __init__(self, width: int, levels: int, stack: StackConfig, overlap_bias: bool) -> None:

@@ -19,18 +19,20 @@ import numpy as np
 from sqlalchemy import Connection
 
 from resight.memory.index.vector_index import VectorIndex
-from resight.memory.writing.writer import Recorder
-from resight.pipeline.reid.identities import Sighting
-from resight.pipeline.session import Recording
+from resight.memory.writing.writer import MemoryWriter
+from resight.pipeline.reid.identities import GallerySighting
+from resight.pipeline.session import Session
 from resight.pipeline.tracklets import Embedders, Perceiver
 from resight.pipeline.updates import Step
 
 # The parts of `resight.pipeline` whose classes hold a run's state, and only compute.
-HOMES = (
-    *("circumstances", "identity", "perception", "tracking"),
-    *("frame", "recording", "scene", "schedule", "seam", "updates"),
-)
-OUTSIDE = (Recorder, Connection, VectorIndex, Embedders)  # saved as references, and supplied anew
+HOMES = ("relations", "reid", "tracklets", "tracking", "sources", "session", "detection", "updates")
+OUTSIDE = (
+    MemoryWriter,
+    Connection,
+    VectorIndex,
+    Embedders,
+)  # saved as references, and supplied anew
 
 State = TypeVar("State")
 
@@ -64,10 +66,10 @@ def is_sealed(state: bytes) -> bool:
     return state[:_SEAL_BYTES] == _seal(state[_SEAL_BYTES:])
 
 
-def load(state: bytes, recorder: Recorder, embedders: Embedders) -> Recording | None:
+def load(state: bytes, writer: MemoryWriter, embedders: Embedders) -> Session | None:
     """None if the state is damaged, is from other code, or is not a run's state at all."""
-    outside = recorder, recorder.connection, VectorIndex(recorder.connection), embedders
-    return _load(state, Recording, outside)
+    outside = writer, writer.connection, VectorIndex(writer.connection), embedders
+    return _load(state, Session, outside)
 
 
 def load_perceiver(state: bytes, embedders: Embedders) -> Perceiver | None:
@@ -138,9 +140,9 @@ class _Pickler(pickle.Pickler):
                 return
 
     def reducer_override(self, value: Any) -> Any:
-        if type(value) is Sighting:
+        if type(value) is GallerySighting:
             self._blanks.append(_Fields(value))
-            return _blank, (Sighting,)
+            return _blank, (GallerySighting,)
         if type(value) in _CLASSES:
             return NotImplemented
         if type(value) is _Fields:

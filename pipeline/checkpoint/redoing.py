@@ -9,11 +9,11 @@ from threadpoolctl import threadpool_limits
 from resight.configs import ResightError
 from resight.memory.writing.journal import Journal
 from resight.pipeline.checkpoint import pickling
-from resight.pipeline.session import Recording
+from resight.pipeline.session import Session
 from resight.pipeline.tracklets import Embedders
 
 
-def replay(journal: Journal, recording: Recording, embedders: Embedders) -> None:
+def replay(journal: Journal, session: Session, embedders: Embedders) -> None:
     """Bring a recording that has just begun to where the journal ends, if that is of any use."""
     state = journal.state()
     perceiver = pickling.load_perceiver(state, embedders) if state else None
@@ -21,21 +21,21 @@ def replay(journal: Journal, recording: Recording, embedders: Embedders) -> None
         return
     with threadpool_limits(1):  # as in a run; spare threads of BLAS and FAISS only spin
         for entry in journal.entries():
-            recording.absorb(pickling.load_steps(entry), None)
-    recording.perceiver = perceiver
-    recording.recorder.hold(0)
+            session.absorb(pickling.load_steps(entry), None)
+    session.perceiver = perceiver
+    session.writer.hold(0)
     journal.keep()
 
 
-def keep_journal(journal: Journal, recording: Recording) -> None:
+def keep_journal(journal: Journal, session: Session) -> None:
     """From now on, have the recording save to the journal whenever it would have committed."""
-    steps = recording.unsaved_steps = []
+    steps = session.unsaved_steps = []
 
     def save() -> None:
-        journal.append(pickling.dump(steps), pickling.dump(recording.perceiver))
+        journal.append(pickling.dump(steps), pickling.dump(session.perceiver))
         steps.clear()
 
-    recording.recorder.instead_of_commit = save
+    session.writer.instead_of_commit = save
 
 
 def _is_whole(journal: Journal) -> bool:

@@ -11,10 +11,10 @@ from resight.configs.schema import OTHER_CLASSES
 from resight.memory.queries.events import events_by_id
 from resight.memory.store.schema import checkpoints
 from resight.memory.store.timeline import AnyRow
-from resight.memory.writing.writer import Recorder
+from resight.memory.writing.writer import MemoryWriter
 from resight.pipeline.checkpoint import pickling
 from resight.pipeline.checkpoint.prior import Prior
-from resight.pipeline.session import Recording, Result
+from resight.pipeline.session import Result, Session
 from resight.pipeline.sources.fingerprint import fingerprint_file
 from resight.pipeline.tracklets import Embedders
 
@@ -58,14 +58,14 @@ def last_commit(connection: Connection, video: AnyRow) -> Result | None:
     return Result(video.frames, video.duration, [], events_by_id(connection, event_ids or []))
 
 
-def restore(recorder: Recorder, embedders: Embedders) -> Recording | None:
+def restore(writer: MemoryWriter, embedders: Embedders) -> Session | None:
     """The video's recording as of its last commit, unless that has been discarded or is no use."""
-    own = checkpoints.c.video_id == recorder.video_id
-    saved = recorder.connection.execute(select(checkpoints).where(own)).first()
-    recording = pickling.load(saved.state, recorder, embedders) if saved else None
-    if saved and recording and saved.overtaken:
-        recording.gallery.catch_up()
-    return recording
+    own = checkpoints.c.video_id == writer.video_id
+    saved = writer.connection.execute(select(checkpoints).where(own)).first()
+    session = pickling.load(saved.state, writer, embedders) if saved else None
+    if saved and session and saved.overtaken:
+        session.gallery.catch_up()
+    return session
 
 
 def release(connection: Connection, video_id: int) -> None:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from resight.configs.schema import Config
 from resight.models.interface import Detections
-from resight.pipeline.detection.detectors import Detected, own_lane
+from resight.pipeline.detection.detectors import Detected, own_boxes_spec
 from resight.pipeline.detection.motchallenge import check_tracks_can_start, read_detections
 from resight.pipeline.sources.frame import Frame
-from resight.pipeline.tracklets import Lane
+from resight.pipeline.tracklets import DetectorSpec
 
-STRIDE_WITNESSES = 3  # equal steps between a file's frames, to show that it skips those between
+MIN_STRIDE_STEPS = 3  # equal steps between a file's frames, to show that it skips those between
 
 logger = logging.getLogger(__name__)
 
@@ -27,10 +27,10 @@ class DetectionFile:
         self._frames = read_detections(path, *self._labels)
         self._path = path
 
-    def lanes(self) -> list[Lane]:
-        lane = own_lane(self._config, self._labels)
-        check_tracks_can_start(self._frames, lane.min_score, self._path, "detector.min_score")
-        return [lane]
+    def specs(self) -> list[DetectorSpec]:
+        spec = own_boxes_spec(self._config, self._labels)
+        check_tracks_can_start(self._frames, spec.min_score, self._path, "detector.min_score")
+        return [spec]
 
     def over(
         self, frames: Iterator[Frame], bookmark: Frame | None = None
@@ -50,4 +50,4 @@ def _stride(numbers: Sequence[int]) -> int:
     """N, if these rising frame numbers plainly come from looking at every Nth frame; else 1."""
     steps = [later - earlier for earlier, later in pairwise(numbers)]
     stride = math.gcd(*steps)
-    return stride if steps.count(stride) >= STRIDE_WITNESSES else 1
+    return stride if steps.count(stride) >= MIN_STRIDE_STEPS else 1

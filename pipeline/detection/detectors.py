@@ -14,15 +14,15 @@ from resight.configs.schema import OTHER_CLASSES, Config
 from resight.models.detectors import load_detector
 from resight.models.interface import Detections, Detector, Image
 from resight.pipeline.detection.schedule import Schedule
-from resight.pipeline.detection.spans import Look, agree, fill_in, spans
+from resight.pipeline.detection.spans import FrameDetections, agree, fill_in, spans
 from resight.pipeline.sources.frame import Frame
 from resight.pipeline.tracking import MIN_SCORE
-from resight.pipeline.tracklets import Lane
+from resight.pipeline.tracklets import DetectorSpec
 from resight.pipeline.tracklets.perceiver import keep_classes
 
 LOOKAHEAD = 2  # batches in work at once, so that the hardware never waits for one
 
-Detected = tuple[Frame, Look]
+Detected = tuple[Frame, FrameDetections]
 Pending = Future[list[Detected]]
 
 
@@ -39,9 +39,9 @@ class Detectors:
         self.batch_size = max(detector.batch_size for detector in self._all)
         check_classes(config, self.labels)
 
-    def lanes(self) -> list[Lane]:
+    def specs(self) -> list[DetectorSpec]:
         return [
-            Lane(each.min_score or detector.min_score, detector.query_space)
+            DetectorSpec(each.min_score or detector.min_score, detector.query_space)
             for each, detector in zip(self._config.detector, self._all, strict=True)
         ]
 
@@ -77,12 +77,12 @@ class Detectors:
 
     def where_due(self, frames: Sequence[Frame]) -> list[Detected]:
         """Run each detector on those of the planned frames that are due for it."""
-        lanes = []
+        specs = []
         for detector, adaptive in zip(self._all, self._adaptive, strict=True):
             due = [not adaptive or frame.due for frame in frames]
             found = iter(self._run(detector, list(compress(frames, due))))
-            lanes.append([next(found) if wanted else None for wanted in due])
-        return list(zip(frames, zip(*lanes, strict=True), strict=True))
+            specs.append([next(found) if wanted else None for wanted in due])
+        return list(zip(frames, zip(*specs, strict=True), strict=True))
 
     def catch_up(self, frame: Frame) -> list[Detections | None]:
         """Run the detectors that skipped this frame."""
@@ -111,26 +111,29 @@ class Detectors:
         """Complete some spans, given what is in their last frames and in the frame `before`."""
         known = [*(before.result()[-1:] if before else ()), *ends.result()]
         bookmarks = {frame.number: found for frame, found in known}
-        looks = fill_in(frames, bookmarks, self.where_due, self._agree)
+        detections = fill_in(frames, bookmarks, self.where_due, self._agree)
         skipped = [None] * len(self._all)
         return [
-            (replace(frame, bookmark=frame.number in bookmarks), looks.get(frame.number, skipped))
+            (
+                replace(frame, bookmark=frame.number in bookmarks),
+                detections.get(frame.number, skipped),
+            )
             for frame in frames
         ]
 
-    def _agree(self, earlier: Look, later: Look) -> bool:
+    def _agree(self, earlier: FrameDetections, later: FrameDetections) -> bool:
         """All look at the same frames, or a hand and what it holds would seem out of step."""
         wanted = partial(keep_classes, classes=self._config.classes)
         return all(
-            a is not None and b is not None and agree(wanted(a), wanted(b), lane.min_score)
-            for lane, a, b in zip(self.lanes(), earlier, later, strict=True)
+            a is not None and b is not None and agree(wanted(a), wanted(b), spec.min_score)
+            for spec, a, b in zip(self.specs(), earlier, later, strict=True)
         )
 
 
-def own_lane(config: Config, labels: Sequence[str]) -> Lane:
+def own_boxes_spec(config: Config, labels: Sequence[str]) -> DetectorSpec:
     """The lane for detections that the user brings."""
     check_classes(config, labels)
-    return Lane(config.detector[0].user_min_score or MIN_SCORE, query_space="query-own")
+    return DetectorSpec(config.detector[0].user_min_score or MIN_SCORE, query_space="query-own")
 
 
 def check_classes(config: Config, labels: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ FIRST_INTERVAL = 0.09  # seconds between detections in a picture that has just c
 LONGEST_INTERVAL = 0.96  # seconds between detections in a picture that has long been still
 CELLS = 64  # across a square of the frame's area; DETR finds little that is smaller than one
 SAMPLES = 4  # along a cell's side; averaging every pixel would cost more than decoding
-CHANGE = 24  # levels of 255 in a cell's colour, beyond noise and compression
+MIN_CHANGE_LEVELS = 24  # levels of 255 in a cell's colour, beyond noise and compression
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ class Schedule:
         waited = time - self.detected
         if waited >= self.interval:
             cells = _cells(image)
-            if self.cells is None or cv2.norm(cells, self.cells, cv2.NORM_INF) > CHANGE:
+            if self.cells is None or cv2.norm(cells, self.cells, cv2.NORM_INF) > MIN_CHANGE_LEVELS:
                 return Schedule(self.interval, True, time, time, cells)
             if waited >= min(max(self.detected - self.changed, FIRST_INTERVAL), LONGEST_INTERVAL):
                 return Schedule(self.interval, True, time, self.changed, cells)

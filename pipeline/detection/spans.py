@@ -15,16 +15,18 @@ from resight.common.boxes import iou
 from resight.models.interface import Detections
 from resight.pipeline.relations.things import HAND
 from resight.pipeline.sources.frame import NO_PIXELS, Frame
-from resight.pipeline.tracking.candidates import SAME_BOX
+from resight.pipeline.tracking.candidates import SAME_BOX_IOU
 
-SPAN = 0.3  # seconds of a changing picture
-MOST_PIXELS = 3840 * 2160  # that a span holds while it waits; several spans wait at once
-KEPT = 0.5  # IoU of a box with itself at the next look, from which it is safely linked
-KEPT_IN_A_CROWD = 0.7  # the same, for one that overlaps another of its class
-TOUCHING = 0.05  # IoU from which two such boxes overlap
-FADED = 0.5  # of `min_score`: a box that is this sure at the next look is still there
+SPAN_SECONDS = 0.3  # seconds of a changing picture
+MAX_SPAN_PIXELS = 3840 * 2160  # that a span holds while it waits; several spans wait at once
+MIN_IOU = 0.5  # IoU of a box with itself at the next look, from which it is safely linked
+MIN_IOU_IN_A_CROWD = 0.7  # the same, for one that overlaps another of its class
+CROWD_IOU = 0.05  # IoU from which two such boxes overlap
+MIN_SCORE_SHARE = 0.5  # of `min_score`: a box that is this sure at the next look is still there
 
-Look = Sequence[Detections | None]  # from each detector; None from one that skipped the frame
+FrameDetections = Sequence[
+    Detections | None
+]  # from each detector; None from one that skipped the frame
 
 
 def spans(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
@@ -37,8 +39,10 @@ def spans(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
         span.append(frame)
         pixels += math.prod(frame.image.shape[:2])
         still = frame.schedule and frame.schedule.changed < frame.time
-        tick = int(frame.time / SPAN)  # by the clock, so that runs from any start fall in step
-        if still or tick > opened or pixels >= MOST_PIXELS:
+        tick = int(
+            frame.time / SPAN_SECONDS
+        )  # by the clock, so that runs from any start fall in step
+        if still or tick > opened or pixels >= MAX_SPAN_PIXELS:
             yield span
             span, opened, pixels = [], tick, 0
     if span:
@@ -47,21 +51,23 @@ def spans(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
 
 def fill_in(
     frames: Sequence[Frame],
-    known: Mapping[int, Look],
-    detect: Callable[[Sequence[Frame]], Iterable[tuple[Frame, Look]]],
-    agreed: Callable[[Look, Look], bool],
-) -> dict[int, Look]:
+    known: Mapping[int, FrameDetections],
+    detect: Callable[[Sequence[Frame]], Iterable[tuple[Frame, FrameDetections]]],
+    agreed: Callable[[FrameDetections, FrameDetections], bool],
+) -> dict[int, FrameDetections]:
     """Add looks, by frame number, until neighbours agree or have no due frame between them."""
-    looks, gaps = dict(known), list(pairwise(known))
+    detections, gaps = dict(known), list(pairwise(known))
     while gaps:
         halved = []
         for start, end in gaps:
             between = [frame for frame in frames if start < frame.number < end and frame.due]
-            if between and not agreed(looks[start], looks[end]):
+            if between and not agreed(detections[start], detections[end]):
                 halved.append((start, between[len(between) // 2], end))
-        looks |= {frame.number: look for frame, look in detect([mid for _, mid, _ in halved])}
+        detections |= {
+            frame.number: found for frame, found in detect([mid for _, mid, _ in halved])
+        }
         gaps = [gap for start, mid, end in halved for gap in pairwise((start, mid.number, end))]
-    return looks
+    return detections
 
 
 def agree(earlier: Detections, later: Detections, min_score: float) -> bool:
@@ -76,7 +82,9 @@ def _all_kept(here: Detections, there: Detections, min_score: float) -> bool:
     classes, overlap = sure.class_scores.argmax(axis=1), iou(sure.boxes, sure.boxes)
     if any(sure.labels[n].casefold() == HAND for n in classes):
         return False  # it can snatch a thing out of view in 0.2 s
-    neighbours = (classes[:, None] == classes) & (overlap > TOUCHING) & (overlap <= SAME_BOX)
+    neighbours = (classes[:, None] == classes) & (overlap > CROWD_IOU) & (overlap <= SAME_BOX_IOU)
     crowded = neighbours.any(axis=1)
-    kept = iou(sure.boxes, there.boxes[there.scores >= FADED * min_score]).max(axis=1, initial=0)
-    return bool((kept >= np.where(crowded, KEPT_IN_A_CROWD, KEPT)).all())
+    kept = iou(sure.boxes, there.boxes[there.scores >= MIN_SCORE_SHARE * min_score]).max(
+        axis=1, initial=0
+    )
+    return bool((kept >= np.where(crowded, MIN_IOU_IN_A_CROWD, MIN_IOU)).all())

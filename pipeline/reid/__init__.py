@@ -1,5 +1,5 @@
 """Updates in, verdicts out: which object is each track?"""
 
-from resight.pipeline.reid.reidentifier import Recogniser
+from resight.pipeline.reid.reidentifier import Reidentifier
 
-__all__ = ["Recogniser"]
+__all__ = ["Reidentifier"]

@@ -13,7 +13,7 @@ PROTOTYPES = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Looks:
+class Appearance:
     """Some views of one thing, all in one space, oldest first."""
 
     space: str

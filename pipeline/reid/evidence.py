@@ -11,112 +11,133 @@ from typing import NamedTuple
 
 import numpy as np
 
-from resight.pipeline.reid.appearance import Looks
-from resight.pipeline.reid.identities import Known, Sighting
+from resight.pipeline.reid.appearance import Appearance
+from resight.pipeline.reid.identities import GalleryIdentity, GallerySighting
 from resight.pipeline.reid.similarity import compare
 from resight.pipeline.tracking.scene import Place
 
 THRESHOLD = 0.4  # from which a match is `seen_before`
 UNSURE = 0.2  # from which a match that falls short is `unsure`, not `new`
 NEUTRAL = 0.25
-SEVERAL = 3.0  # perfect views
-SCANT = 0.05  # perfect views at which looks count half
+FULL_STRICTNESS_WEIGHT = 3.0  # perfect views
+HALF_TRUST_WEIGHT = 0.05  # perfect views at which looks count half
 
-ALIKE = 0.65  # score against the usual distance, from which two things may be look-alikes
-ELIMINATION = 0.42  # the score of every absent look-alike, so that it takes a lone one to win
-SAME_PLACE = 0.15  # added for the look-alike that was last seen right there
+LOOK_ALIKE_SCORE = (
+    0.65  # score against the usual distance, from which two things may be look-alikes
+)
+ELIMINATION_SCORE = 0.42  # the score of every absent look-alike, so that it takes a lone one to win
+SAME_PLACE_BONUS = 0.15  # added for the look-alike that was last seen right there
 
-FOLLOWS = 0.4  # added for the object whose track ends in doubt where this one starts, or vice versa
-NEARBY = 0.25  # added at most for one that was in view close by a moment ago
-AMPLE = 3.0  # perfect views at which those two count half, since looks can then speak
-BRIEF_GAP = 3.0  # seconds
-SLACK = 0.5  # box sizes that are still the same place
-PACE = 1.0  # box sizes a second that things are expected to move
+FOLLOWS_BONUS = (
+    0.4  # added for the object whose track ends in doubt where this one starts, or vice versa
+)
+NEARBY_BONUS = 0.25  # added at most for one that was in view close by a moment ago
+HALF_CONTINUITY_WEIGHT = (
+    3.0  # perfect views at which those two count half, since looks can then speak
+)
+BRIEF_GAP_SECONDS = 3.0  # seconds
+SAME_PLACE_SIZES = 0.5  # box sizes that are still the same place
+SIZES_PER_SECOND = 1.0  # box sizes a second that things are expected to move
 
 
-class Space(NamedTuple):
+class SpacePrior(NamedTuple):
     """What is known beforehand of an embedder's vectors."""
 
     usual: float  # cosine distance between fairly similar individuals
     # Scales a return's distance so that about 5% of strangers get in: with one view, and with
-    # SEVERAL, whose mean brings a near twin as close as the thing itself.
+    # FULL_STRICTNESS_WEIGHT, whose mean brings a near twin as close as the thing itself.
     strictness: tuple[float, float] = (1, 1)
     trust: float = 1  # how far their say may move a score from NEUTRAL
 
 
-SPACES = {
-    "osnet": Space(0.3, strictness=(1.1, 1.1)),
-    "dinov2": Space(0.25, strictness=(1.2, 2.1)),
-    "stripes": Space(0.12, trust=0.8),
-    "identity": Space(0.3, strictness=(1.1, 1.1)),  # queries that `resight train` has taught
-    "blazepalm": Space(0.4, trust=0.15),  # too little for looks alone ever to reach THRESHOLD
+SPACE_PRIORS = {
+    "osnet": SpacePrior(0.3, strictness=(1.1, 1.1)),
+    "dinov2": SpacePrior(0.25, strictness=(1.2, 2.1)),
+    "stripes": SpacePrior(0.12, trust=0.8),
+    "identity": SpacePrior(0.3, strictness=(1.1, 1.1)),  # queries that `resight train` has taught
+    "blazepalm": SpacePrior(0.4, trust=0.15),  # too little for looks alone ever to reach THRESHOLD
 }
-FROZEN_QUERIES = Space(0.1, trust=0.22)  # they tell more of a box's place than of what is in it
+FROZEN_QUERIES = SpacePrior(
+    0.1, trust=0.22
+)  # they tell more of a box's place than of what is in it
 
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    known: Known
+    identity: GalleryIdentity
     score: float
     reason: str  # looks, elimination, place or continuity
     claim: float  # the score without continuity, which a swap gives to the wrong thing
 
 
 def weigh(
-    first: Sighting, looks: Looks, candidates: Mapping[Known, Looks], bystanders: Sequence[Looks]
+    first: GallerySighting,
+    appearance: Appearance,
+    candidates: Mapping[GalleryIdentity, Appearance],
+    bystanders: Sequence[Appearance],
 ) -> list[Match]:
-    """Score the candidates, best first, for a thing with these `looks` that came in as `first`.
+    """Score the candidates, best first, for a thing with these `appearance` that came in as `first`.
 
     `bystanders` are things in view with it that are no candidates: free examples of "different".
     """
     if not candidates:
         return []
     objects = list(candidates)
-    space = SPACES.get(looks.space.partition("-")[0], FROZEN_QUERIES)
-    likeness = compare(
-        looks,
+    space = SPACE_PRIORS.get(appearance.space.partition("-")[0], FROZEN_QUERIES)
+    similarity = compare(
+        appearance,
         [*candidates.values(), *bystanders],
         lambda a, b: max(a, b) < len(objects) and objects[a].seen_with(objects[b]),
         space.usual,
     )
-    strictness = float(np.interp(looks.weight, (1, SEVERAL), space.strictness))
+    strictness = float(np.interp(appearance.weight, (1, FULL_STRICTNESS_WEIGHT), space.strictness))
     matches = []
-    for known, relative, crowding, plain in zip(
-        objects, *np.array(likeness).tolist(), strict=False
+    for identity, relative, crowding, plain in zip(
+        objects, *np.array(similarity).tolist(), strict=False
     ):
         score, alike = 1 - relative, 1 - plain
         # One that was just here only has to be picked out; a return has to rule out strangers too.
         # In a crowd that takes more, but what plainly looks alike is not called new for it.
-        if first.opens_visit(known.before(first)):
+        if first.opens_visit(identity.before(first)):
             score = max(1 - relative * strictness * crowding, min(alike, NEUTRAL))
-        shown = min(looks.weight, candidates[known].weight)
-        trust = space.trust * shown / (shown + SCANT)
+        shown = min(appearance.weight, candidates[identity].weight)
+        trust = space.trust * shown / (shown + HALF_TRUST_WEIGHT)
         score, alike = (NEUTRAL + trust * (max(x, -space.trust) - NEUTRAL) for x in (score, alike))
-        matches.append(in_context(first, known, score, alike, shown * space.trust))
+        matches.append(in_context(first, identity, score, alike, shown * space.trust))
     return sorted(matches, key=lambda match: -match.score)
 
 
 def in_context(
-    first: Sighting, known: Known, score: float = NEUTRAL, alike: float = NEUTRAL, shown: float = 0
+    first: GallerySighting,
+    identity: GalleryIdentity,
+    score: float = NEUTRAL,
+    alike: float = NEUTRAL,
+    shown: float = 0,
 ) -> Match:
     """Add to a score for looks what is known of when and where the object was last seen."""
-    reason, before = "looks", known.before(first)
+    reason, before = "looks", identity.before(first)
     if not before or before.last.shot != first.first.shot:
-        return Match(known, score, reason, claim=score)
+        return Match(identity, score, reason, claim=score)
 
-    if alike >= ALIKE:
-        if score < ELIMINATION:
-            score, reason = ELIMINATION, "elimination"
-        if min(_way(before.last, place) for place in (first.first, first.last)) < SLACK:
-            score, reason = score + SAME_PLACE, "looks" if reason == "looks" else "place"
-    leads_to = first.followed_by and first.followed_by.owner is known
-    bonus = (FOLLOWS if leads_to else _continuity(before, first)) * AMPLE / (AMPLE + shown)
-    return Match(known, score + bonus, "continuity" if score < THRESHOLD else reason, claim=score)
+    if alike >= LOOK_ALIKE_SCORE:
+        if score < ELIMINATION_SCORE:
+            score, reason = ELIMINATION_SCORE, "elimination"
+        if min(_way(before.last, place) for place in (first.first, first.last)) < SAME_PLACE_SIZES:
+            score, reason = score + SAME_PLACE_BONUS, "looks" if reason == "looks" else "place"
+    leads_to = first.followed_by and first.followed_by.owner is identity
+    bonus = (
+        (FOLLOWS_BONUS if leads_to else _continuity(before, first))
+        * HALF_CONTINUITY_WEIGHT
+        / (HALF_CONTINUITY_WEIGHT + shown)
+    )
+    return Match(
+        identity, score + bonus, "continuity" if score < THRESHOLD else reason, claim=score
+    )
 
 
 def strain(a: Place, b: Place) -> float:
     """The way from one box to a later one, as a multiple of what is expected in the time."""
-    return _way(a, b) / (SLACK + PACE * (b.time - a.time))
+    return _way(a, b) / (SAME_PLACE_SIZES + SIZES_PER_SECOND * (b.time - a.time))
 
 
 def _way(a: Place, b: Place) -> float:
@@ -126,10 +147,14 @@ def _way(a: Place, b: Place) -> float:
     return math.hypot(left + right - x0 - x1, top + bottom - y0 - y1) / 2 / size
 
 
-def _continuity(before: Sighting, after: Sighting) -> float:
+def _continuity(before: GallerySighting, after: GallerySighting) -> float:
     gap = after.first.time - before.last.time
-    if before.video_id != after.video_id or gap > BRIEF_GAP:
+    if before.video_id != after.video_id or gap > BRIEF_GAP_SECONDS:
         return 0
     if after.follows is before:
-        return FOLLOWS
-    return NEARBY * math.exp(-(strain(before.last, after.first) ** 2)) * (1 - gap / BRIEF_GAP)
+        return FOLLOWS_BONUS
+    return (
+        NEARBY_BONUS
+        * math.exp(-(strain(before.last, after.first) ** 2))
+        * (1 - gap / BRIEF_GAP_SECONDS)
+    )

@@ -24,14 +24,14 @@ from resight.memory.store.schema import (
 )
 from resight.memory.store.statements import IDS
 from resight.memory.store.timeline import SPAN, AnyRow
-from resight.pipeline.reid.appearance import Looks
-from resight.pipeline.reid.identities import MOST_SIGHTINGS, Known, Sighting
+from resight.pipeline.reid.appearance import Appearance
+from resight.pipeline.reid.identities import MAX_SIGHTINGS, GalleryIdentity, GallerySighting
 from resight.pipeline.tracking.scene import Place
-from resight.pipeline.updates import Box
+from resight.pipeline.updates import TrackBox
 
-NEAREST = 12  # objects asked of the index
-LATELY = 24  # objects most recently in view, which are candidates whatever their looks
-HELD = 512  # objects kept at hand
+NEAREST_OBJECTS = 12  # objects asked of the index
+RECENT_OBJECTS = 24  # objects most recently in view, which are candidates whatever their looks
+MAX_CACHED_OBJECTS = 512  # objects kept at hand
 
 _any = sightings.alias()
 _latest = (
@@ -43,7 +43,7 @@ _latest = (
 _has_views = select(views.c.id).where(views.c.sighting_id == _any.c.id).correlate(_any).exists()
 _at_end = (boxes.c.sighting_id == sightings.c.id) & (boxes.c.frame == sightings.c.last_frame)
 # The very last of an object's sightings counts even with no view.
-_among_latest = sightings.c.id.in_(_latest.where(_has_views).limit(MOST_SIGHTINGS - 1)) | (
+_among_latest = sightings.c.id.in_(_latest.where(_has_views).limit(MAX_SIGHTINGS - 1)) | (
     sightings.c.id == _latest.limit(1).scalar_subquery()
 )
 
@@ -76,9 +76,9 @@ class Gallery:
         self._connection = connection
         self._index = index
         self._running: dict[int, float] = {}  # videos, each with its sightings' epoch
-        self._near: WeakKeyDictionary[Looks, list[int]] = WeakKeyDictionary()
-        self._held: OrderedDict[int, Known] = OrderedDict()
-        self._lately: OrderedDict[int, Known] = OrderedDict()
+        self._near: WeakKeyDictionary[Appearance, list[int]] = WeakKeyDictionary()
+        self._cached: OrderedDict[int, GalleryIdentity] = OrderedDict()
+        self._recent: OrderedDict[int, GalleryIdentity] = OrderedDict()
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_held": OrderedDict()}  # those can be loaded again
@@ -89,41 +89,41 @@ class Gallery:
     def close(self, video_id: int) -> None:
         """Take a video's sightings for earlier ones from now on, as a later run would."""
         del self._running[video_id]
-        self._held.clear()
-        for known in self.lately():
-            for sighting in known.sightings:
+        self._cached.clear()
+        for identity in self.recent_objects():
+            for sighting in identity.sightings:
                 sighting.elsewhere |= sighting.video_id == video_id
-            if all(sighting.elsewhere for sighting in known.sightings):
-                self.drop(known)
+            if all(sighting.elsewhere for sighting in identity.sightings):
+                self.drop(identity)
             else:
-                known.take([])
+                identity.take([])
 
     def forget_expired(self) -> None:
         """Let go of the sightings, and the starts of sightings, that the memory no longer has."""
-        self._held.clear()
-        ids = [sighting.id for known in self._lately.values() for sighting in known.sightings]
+        self._cached.clear()
+        ids = [sighting.id for identity in self._recent.values() for sighting in identity.sightings]
         starts = {row.id: row for row in self._connection.execute(_STARTS, _ids(ids))}
-        for known in self.lately():
-            for sighting in list(known.sightings):
+        for identity in self.recent_objects():
+            for sighting in list(identity.sightings):
                 if not (row := starts.get(sighting.id)):
-                    known.whole = False
-                    known.release(sighting)
+                    identity.whole = False
+                    identity.release(sighting)
                 elif row.first_frame > (first := sighting.first).box.frame:
                     box = replace(first.box, frame=row.first_frame, time=row.first_time)
                     sighting.first = Place(box, first.shot, first.edges)
-            if not known.sightings:
-                self.drop(known)
+            if not identity.sightings:
+                self.drop(identity)
 
     def catch_up(self) -> None:
         """Take in the sightings of videos that were run while this one stood interrupted."""
-        loaded = _load(self._connection, list(self._lately), self._running)
-        for known in list(self._lately.values()):
-            stored, held = loaded[known.id].sightings, {s.id for s in known.sightings}
+        loaded = _load(self._connection, list(self._recent), self._running)
+        for identity in list(self._recent.values()):
+            stored, held = loaded[identity.id].sightings, {s.id for s in identity.sightings}
             if not stored:
-                self.drop(known)
+                self.drop(identity)
             elif news := [s for s in stored if s.elsewhere and s.id not in held]:
-                known.take(news)
-                known.born_in = None  # no longer this run's alone, to merge into another
+                identity.take(news)
+                identity.born_in = None  # no longer this run's alone, to merge into another
 
     def reopen(self, video_id: int, since: float) -> None:
         """Take up the objects that a video had in view from `since` on, without its saved state.
@@ -140,47 +140,49 @@ class Gallery:
         }
         own = sightings.c.object_id == objects.c.id
         query = _views_of(own & (_among_latest | recent))
-        for known in _load(self._connection, sorted(in_view), self._running, query).values():
-            if known.id not in settled and known.weight:
-                known.born_in = video_id
-            self.note(known)
+        for identity in _load(self._connection, sorted(in_view), self._running, query).values():
+            if identity.id not in settled and identity.weight:
+                identity.born_in = video_id
+            self.note(identity)
 
-    def candidates(self, queries: Sequence[Looks]) -> list[Known]:
-        found = set(islice(reversed(self._lately), LATELY))
-        for looks in queries:
-            if looks not in self._near:
-                self._near[looks] = self._index.nearest_objects(looks.space, looks.mean, NEAREST)
-            found.update(self._near[looks])
+    def candidates(self, queries: Sequence[Appearance]) -> list[GalleryIdentity]:
+        found = set(islice(reversed(self._recent), RECENT_OBJECTS))
+        for appearance in queries:
+            if appearance not in self._near:
+                self._near[appearance] = self._index.nearest_objects(
+                    appearance.space, appearance.mean, NEAREST_OBJECTS
+                )
+            found.update(self._near[appearance])
         return self._fetch(sorted(found))
 
-    def lately(self) -> Iterator[Known]:
+    def recent_objects(self) -> Iterator[GalleryIdentity]:
         """The objects in view most recently, as long as they last."""
-        return (known for known in list(self._lately.values()) if known.id in self._lately)
+        return (identity for identity in list(self._recent.values()) if identity.id in self._recent)
 
-    def note(self, known: Known) -> None:
+    def note(self, identity: GalleryIdentity) -> None:
         """Note that an object is in view."""
-        self._held.pop(known.id, None)
-        self._lately[known.id] = known
-        self._lately.move_to_end(known.id)
-        oldest = next(iter(self._lately.values()))
-        if len(self._lately) > HELD and not any(s.live for s in oldest.sightings):
-            del self._lately[oldest.id]
-        elif len(self._lately) > HELD:
-            self._lately.move_to_end(oldest.id)
+        self._cached.pop(identity.id, None)
+        self._recent[identity.id] = identity
+        self._recent.move_to_end(identity.id)
+        oldest = next(iter(self._recent.values()))
+        if len(self._recent) > MAX_CACHED_OBJECTS and not any(s.live for s in oldest.sightings):
+            del self._recent[oldest.id]
+        elif len(self._recent) > MAX_CACHED_OBJECTS:
+            self._recent.move_to_end(oldest.id)
 
-    def drop(self, known: Known) -> None:
-        self._lately.pop(known.id, None)
-        self._held.pop(known.id, None)
+    def drop(self, identity: GalleryIdentity) -> None:
+        self._recent.pop(identity.id, None)
+        self._cached.pop(identity.id, None)
 
-    def _fetch(self, object_ids: Sequence[int]) -> list[Known]:
-        held = self._held
-        if missing := [n for n in object_ids if n not in self._lately and n not in held]:
+    def _fetch(self, object_ids: Sequence[int]) -> list[GalleryIdentity]:
+        held = self._cached
+        if missing := [n for n in object_ids if n not in self._recent and n not in held]:
             held.update(_load(self._connection, missing, self._running))
-        found = [self._lately.get(n) or held[n] for n in object_ids]
+        found = [self._recent.get(n) or held[n] for n in object_ids]
         for object_id in object_ids:
             if object_id in held:
                 held.move_to_end(object_id)
-        while len(held) > HELD:
+        while len(held) > MAX_CACHED_OBJECTS:
             held.popitem(last=False)
         return found
 
@@ -194,33 +196,35 @@ def _load(
     object_ids: Sequence[int],
     running: Mapping[int, float],
     query: Select[*tuple[Any, ...]] = _STORED,
-) -> dict[int, Known]:
-    loaded = {object_id: Known(object_id, False, born_in=None) for object_id in object_ids}
-    own: dict[int, list[Sighting]] = defaultdict(list)
+) -> dict[int, GalleryIdentity]:
+    loaded = {
+        object_id: GalleryIdentity(object_id, False, born_in=None) for object_id in object_ids
+    }
+    own: dict[int, list[GallerySighting]] = defaultdict(list)
     rows = connection.execute(query, _ids(object_ids)).all()
     for _, group in groupby(rows, itemgetter(0)):
         stored = list(group)
         _, object_id, provisional, *_ = stored[0]
         loaded[object_id].provisional = bool(provisional)
         own[object_id].append(_sighting(stored, running.get(stored[0].video_id)))
-    for object_id, known in loaded.items():
-        known.take(own[object_id])
+    for object_id, identity in loaded.items():
+        identity.take(own[object_id])
     return loaded
 
 
-def _sighting(rows: Sequence[AnyRow], epoch: float | None) -> Sighting:
+def _sighting(rows: Sequence[AnyRow], epoch: float | None) -> GallerySighting:
     """A stored sighting, from a row for each view. Only where it ended matters to later ones."""
     row = rows[0]
     edges = np.array([row.left, row.top, row.right, row.bottom], np.float32)
     first, last = (
-        Place(Box(frame, time, edges, score=1), (row.camera_id, 0), edges)
+        Place(TrackBox(frame, time, edges, score=1), (row.camera_id, 0), edges)
         for frame, time in ((row.first_frame, row.first_time), (row.last_frame, row.last_time))
     )
-    sighting = Sighting(row.video_id, row.label, first, last, id=row.id, reason=row.reason)
+    sighting = GallerySighting(row.video_id, row.label, first, last, id=row.id, reason=row.reason)
     sighting.elsewhere, sighting.epoch = epoch is None, epoch or 0
     if space := rows[-1].space:
         vectors, qualities = zip(
             *((r.vector, r.quality) for r in rows if r.space == space), strict=True
         )
-        sighting.looks = Looks(space, np.array(vectors), np.array(qualities, np.float32))
+        sighting.appearance = Appearance(space, np.array(vectors), np.array(qualities, np.float32))
     return sighting

@@ -6,34 +6,34 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from resight.memory.store.schema import VISIT_GAP
-from resight.pipeline.reid.appearance import Looks
+from resight.memory.store.schema import VISIT_GAP_SECONDS
+from resight.pipeline.reid.appearance import Appearance
 from resight.pipeline.tracking.scene import Place
-from resight.pipeline.updates import Box, View
+from resight.pipeline.updates import TrackBox, TrackView
 
-CLEARLY = 0.8  # quality of a view, which a second box on one thing does not reach
-MOST_SIGHTINGS = 64  # of one object, the latest; older ones stay in the memory alone
+CLEAR_VIEW_QUALITY = 0.8  # quality of a view, which a second box on one thing does not reach
+MAX_SIGHTINGS = 64  # of one object, the latest; older ones stay in the memory alone
 
 
 @dataclass(eq=False, slots=True)
-class Sighting:
+class GallerySighting:
     video_id: int
     label: str
     first: Place
     last: Place
     id: int = 0  # 0 until its first verdict
-    owner: Known | None = None
+    owner: GalleryIdentity | None = None
     hold: float = 0  # the claim that it has its owner by
     reason: str | None = None  # as in `Match`
     waited: float = 0  # seconds that its thing was tracked before it, without getting a verdict
     live: bool = False
     elsewhere: bool = False  # in a video that is not running, which counts as earlier
     epoch: float = 0  # its video's start on the clock, which orders those of several cameras
-    looks: Looks | None = None
-    follows: Sighting | None = None  # the one that ended in doubt where this one starts
-    followed_by: Sighting | None = None
+    appearance: Appearance | None = None
+    follows: GallerySighting | None = None  # the one that ended in doubt where this one starts
+    followed_by: GallerySighting | None = None
     lead_in: list[tuple[int, float]] = field(default_factory=list)  # frames just before, with times
-    unwritten: list[Box | View] = field(default_factory=list)
+    unwritten: list[TrackBox | TrackView] = field(default_factory=list)
 
     @property
     def duration(self) -> float:
@@ -51,45 +51,45 @@ class Sighting:
     @property
     def certain(self) -> bool:
         """Was it seen clearly, and given to its owner for more than following on?"""
-        clear = self.looks is not None and self.looks.best >= CLEARLY
+        clear = self.appearance is not None and self.appearance.best >= CLEAR_VIEW_QUALITY
         return clear and self.reason != "continuity"
 
-    def rivals(self) -> list[Sighting]:
+    def rivals(self) -> list[GallerySighting]:
         """The sightings that this one is displacing from its owner."""
         return self.owner.beside(self) if self.owner else []
 
     def yields_to(self, score: float) -> bool:
         return not self.founds and self.hold < score
 
-    def overlaps(self, other: Sighting) -> bool:
+    def overlaps(self, other: GallerySighting) -> bool:
         """Were both in view at once? Two live ones count, since both may go on."""
         return self.video_id == other.video_id and (
             (self.live and other.live)
             or (self.first.time <= other.last.time and other.first.time <= self.last.time)
         )
 
-    def opens_visit(self, previous: Sighting | None) -> bool:
+    def opens_visit(self, previous: GallerySighting | None) -> bool:
         return (
             previous is None
             or previous.video_id != self.video_id
-            or self.first.time - previous.last.time > VISIT_GAP
+            or self.first.time - previous.last.time > VISIT_GAP_SECONDS
         )
 
 
 @dataclass(eq=False)
-class Known:
+class GalleryIdentity:
     """An object."""
 
     id: int
     provisional: bool
     born_in: int | None  # the video being run, if that brought it
-    sightings: list[Sighting] = field(default_factory=list)  # oldest first
+    sightings: list[GallerySighting] = field(default_factory=list)  # oldest first
     joined_at: float = 0  # its weight when it was last compared, as a whole, with the others
     returned: bool = False
     whole: bool = True  # none of its sightings has been let go
-    successor: Known | None = None  # once merged
-    _looks: dict[str, Looks | None] = field(default_factory=dict)
-    _certain: dict[int, list[Sighting]] | None = None
+    successor: GalleryIdentity | None = None  # once merged
+    _appearances: dict[str, Appearance | None] = field(default_factory=dict)
+    _certain: dict[int, list[GallerySighting]] | None = None
 
     @property
     def verdict(self) -> str:
@@ -98,10 +98,10 @@ class Known:
 
     @property
     def weight(self) -> float:
-        return sum(sighting.looks.weight for sighting in self.sightings if sighting.looks)
+        return sum(sighting.appearance.weight for sighting in self.sightings if sighting.appearance)
 
     @property
-    def certain(self) -> dict[int, list[Sighting]]:
+    def certain(self) -> dict[int, list[GallerySighting]]:
         """By video, latest first."""
         if self._certain is None:
             self._certain = {}
@@ -110,14 +110,16 @@ class Known:
                     self._certain.setdefault(own.video_id, []).append(own)
         return self._certain
 
-    def looks(self, space: str, without: Collection[Sighting] = ()) -> Looks | None:
+    def appearance(
+        self, space: str, without: Collection[GallerySighting] = ()
+    ) -> Appearance | None:
         if any(sighting.owner is self for sighting in without):
-            return looks_of((s for s in self.sightings if s not in without), space)
-        if space not in self._looks:
-            self._looks[space] = looks_of(self.sightings, space)
-        return self._looks[space]
+            return appearance_of((s for s in self.sightings if s not in without), space)
+        if space not in self._appearances:
+            self._appearances[space] = appearance_of(self.sightings, space)
+        return self._appearances[space]
 
-    def before(self, sighting: Sighting) -> Sighting | None:
+    def before(self, sighting: GallerySighting) -> GallerySighting | None:
         """Its last sighting before that one: in the same video, or failing that in any."""
         other = None
         for own in reversed(self.sightings):
@@ -130,33 +132,33 @@ class Known:
                 other = own
         return other
 
-    def last_in(self, video_id: int) -> Sighting | None:
+    def last_in(self, video_id: int) -> GallerySighting | None:
         for own in reversed(self.sightings):
             if own.video_id == video_id:
                 return own
         return None
 
-    def beside(self, sighting: Sighting) -> list[Sighting]:
+    def beside(self, sighting: GallerySighting) -> list[GallerySighting]:
         """Its sightings that were in view together with that one."""
         video_id, start = sighting.video_id, sighting.first.time
         here = [own for own in self.sightings if own.video_id == video_id]
         late = [own for own in here if own.live or own.last.time >= start]  # spares most calls
         return [own for own in late if own is not sighting and own.overlaps(sighting)]
 
-    def seen_with(self, other: Known) -> bool:
+    def seen_with(self, other: GalleryIdentity) -> bool:
         """Were the two ever clearly in view together, which proves them different?"""
         ours, theirs = self.certain, other.certain
         shared = ours.keys() & theirs.keys()
         return any(a.overlaps(b) for n in shared for a in ours[n] for b in theirs[n])
 
-    def take(self, sightings: Iterable[Sighting]) -> None:
+    def take(self, sightings: Iterable[GallerySighting]) -> None:
         for sighting in sightings:
             sighting.owner = self
             self.sightings.append(sighting)
         self.sightings.sort(key=_order)
         self.changed()
 
-    def release(self, sighting: Sighting) -> None:
+    def release(self, sighting: GallerySighting) -> None:
         self.sightings.remove(sighting)
         self.changed()
 
@@ -165,25 +167,25 @@ class Known:
         self._certain = None
 
     def changed(self) -> None:
-        self._looks.clear()
+        self._appearances.clear()
         self.doubt()
         self.returned = (self.returned and not self.whole) or any(
             after.opens_visit(before) for before, after in pairwise(self.sightings)
         )
-        if len(self.sightings) > MOST_SIGHTINGS:
+        if len(self.sightings) > MAX_SIGHTINGS:
             # A camera's latest stays however busy the others are, as it may still be in view.
             latest = {own.video_id: own for own in self.sightings if not own.elsewhere}.values()
-            old = self.sightings[:-MOST_SIGHTINGS]
-            self.sightings[:-MOST_SIGHTINGS] = [own for own in old if own in latest]
+            old = self.sightings[:-MAX_SIGHTINGS]
+            self.sightings[:-MAX_SIGHTINGS] = [own for own in old if own in latest]
             self.whole = False
 
 
-def _order(sighting: Sighting) -> tuple[bool, float, float]:
+def _order(sighting: GallerySighting) -> tuple[bool, float, float]:
     if sighting.elsewhere:
         return False, sighting.video_id, sighting.first.time
     return True, sighting.epoch + sighting.first.time, sighting.first.time
 
 
-def looks_of(sightings: Iterable[Sighting], space: str) -> Looks | None:
-    parts = [s.looks for s in sightings if s.looks and s.looks.space == space]
-    return Looks.pooled(parts) if parts else None
+def appearance_of(sightings: Iterable[GallerySighting], space: str) -> Appearance | None:
+    parts = [s.appearance for s in sightings if s.appearance and s.appearance.space == space]
+    return Appearance.pooled(parts) if parts else None

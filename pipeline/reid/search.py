@@ -21,18 +21,18 @@ from resight.memory.store.timeline import visits_of
 from resight.models.embedders import load_embedder
 from resight.models.interface import Floats, Image
 from resight.pipeline.detection.detectors import Detectors
-from resight.pipeline.reid.appearance import Looks
+from resight.pipeline.reid.appearance import Appearance
 from resight.pipeline.reid.evidence import THRESHOLD, Match, weigh
 from resight.pipeline.reid.gallery import Gallery
-from resight.pipeline.reid.identities import Sighting
+from resight.pipeline.reid.identities import GallerySighting
 from resight.pipeline.reid.spaces import homes, labels_of, settings_of
 from resight.pipeline.reid.verdicts import Verdict, assign
 from resight.pipeline.sources import read_image
-from resight.pipeline.tracking.candidates import SAME_BOX, select
+from resight.pipeline.tracking.candidates import SAME_BOX_IOU, select
 from resight.pipeline.tracking.scene import Place
 from resight.pipeline.tracklets.crops import cut_out, shrink
 from resight.pipeline.tracklets.perceiver import keep_classes
-from resight.pipeline.updates import Box
+from resight.pipeline.updates import TrackBox
 
 CANDIDATES = 5  # given for each thing
 CROP_EMBEDDERS = set(get_args(EmbedderName)) - {"auto", "query"}
@@ -57,7 +57,7 @@ class Finding:
     candidates: tuple[Ranked, ...]  # the match, then the others, best first
 
 
-class _Thing(NamedTuple):
+class _PhotoDetection(NamedTuple):
     label: str | None
     box: Floats
     query_space: str | None = None
@@ -82,22 +82,27 @@ class Finder:
         with self._engine.connect() as connection:
             spaces = {k: home.space for k, home in homes(connection, labels_of(connection)).items()}
             things = [] if whole or not spaces else self._detect(connection, image)
-            things = things or [_Thing(None, np.array([0, 0, *image.shape[1::-1]], np.float32))]
-            looks = [self._looks(image, thing, spaces) for thing in things]
-            if spaces and not any(looks):
+            things = things or [
+                _PhotoDetection(None, np.array([0, 0, *image.shape[1::-1]], np.float32))
+            ]
+            appearance = [self._appearances(image, thing, spaces) for thing in things]
+            if spaces and not any(appearance):
                 raise ResightError(
                     "this memory knows things by a detector's query embeddings, and the photo "
                     "gave none; try a wider one, or change embedder with `resight reembed`"
                 )
             gallery = Gallery(connection, VectorIndex(connection))
-            options = [_matches(gallery, *each, looks) for each in zip(things, looks, strict=True)]
+            options = [
+                _matches(gallery, *each, appearance)
+                for each in zip(things, appearance, strict=True)
+            ]
             verdicts = assign(options, [None] * len(things))
             return [
                 _finding(connection, number, thing, verdict, limit)
                 for number, (thing, verdict) in enumerate(zip(things, verdicts, strict=True), 1)
             ]
 
-    def _detect(self, connection: Connection, image: Image) -> list[_Thing]:
+    def _detect(self, connection: Connection, image: Image) -> list[_PhotoDetection]:
         """What would start a track in any of the memory's videos."""
         runs = settings_of(connection).values()
         listed = [DetectorConfig(**each) for run in runs for each in run.get("detector", [{}])]
@@ -105,23 +110,27 @@ class Finder:
         classes = [run.get("classes", []) for run in runs]
         wanted = [label for each in classes for label in each] if all(classes) else []
 
-        things: list[_Thing] = []
-        for lane, everything in zip(detectors.lanes(), detectors.detect([image])[0], strict=True):
+        things: list[_PhotoDetection] = []
+        for spec, everything in zip(detectors.specs(), detectors.detect([image])[0], strict=True):
             found = keep_classes(everything, wanted)
             if not len(found):
                 continue
-            sure = select(found, lane.min_score)
+            sure = select(found, spec.min_score)
             for row in sure.newcomers(taken=np.empty(0, np.intp)):
                 box, label = sure.boxes[row], found.labels[sure.class_scores[row].argmax()]
                 query = None if sure.queries is None else sure.queries[row]
-                if all(iou(box[None], other.box[None]).item() <= SAME_BOX for other in things):
-                    things.append(_Thing(label, box.astype(np.float32), lane.query_space, query))
+                if all(iou(box[None], other.box[None]).item() <= SAME_BOX_IOU for other in things):
+                    things.append(
+                        _PhotoDetection(label, box.astype(np.float32), spec.query_space, query)
+                    )
         return things
 
-    def _looks(self, image: Image, thing: _Thing, spaces: dict[str, str]) -> list[Looks]:
+    def _appearances(
+        self, image: Image, thing: _PhotoDetection, spaces: dict[str, str]
+    ) -> list[Appearance]:
         """In its class's space; failing one, in all, as it may be known by another label."""
         own = spaces.get(thing.label or "")
-        looks = []
+        appearance = []
         for space in [own] if own else sorted({*spaces.values()}):
             name = space.partition("-")[0]
             if space == thing.query_space and thing.query is not None:
@@ -136,8 +145,8 @@ class Finder:
                 vectors = embedder.embed([shrink(cut_out(image, thing.box))])
             else:
                 continue
-            looks.append(Looks(space, vectors.astype(np.float32), np.ones(1, np.float32)))
-        return looks
+            appearance.append(Appearance(space, vectors.astype(np.float32), np.ones(1, np.float32)))
+        return appearance
 
 
 def _as_image(photo: str | Path | Image) -> Image:
@@ -156,29 +165,34 @@ def _as_image(photo: str | Path | Image) -> Image:
 
 
 def _matches(
-    gallery: Gallery, thing: _Thing, own: list[Looks], everyone: Sequence[list[Looks]]
+    gallery: Gallery,
+    thing: _PhotoDetection,
+    own: list[Appearance],
+    everyone: Sequence[list[Appearance]],
 ) -> list[Match]:
     """The known objects that a thing might be, best first, each in the space that suits it best."""
-    place = Place(Box(1, 0, thing.box, score=1), (NOWHERE, 0), thing.box)
-    sighting = Sighting(NOWHERE, thing.label or "", place, place)
+    place = Place(TrackBox(1, 0, thing.box, score=1), (NOWHERE, 0), thing.box)
+    sighting = GallerySighting(NOWHERE, thing.label or "", place, place)
     matches = []
-    for looks in own:
-        space = looks.space
-        near = {k: theirs for k in gallery.candidates([looks]) if (theirs := k.looks(space))}
-        others = [o for each in everyone for o in each if o.space == space and o is not looks]
-        matches += weigh(sighting, looks, near, others)
-    best = {match.known: match for match in sorted(matches, key=lambda match: match.score)}
+    for appearance in own:
+        space = appearance.space
+        near = {
+            k: theirs for k in gallery.candidates([appearance]) if (theirs := k.appearance(space))
+        }
+        others = [o for each in everyone for o in each if o.space == space and o is not appearance]
+        matches += weigh(sighting, appearance, near, others)
+    best = {match.identity: match for match in sorted(matches, key=lambda match: match.score)}
     return sorted(best.values(), key=lambda match: -match.score)
 
 
 def _finding(
-    connection: Connection, number: int, thing: _Thing, verdict: Verdict, limit: int | None
+    connection: Connection, number: int, thing: _PhotoDetection, verdict: Verdict, limit: int | None
 ) -> Finding:
     matches = [verdict.match, *verdict.others] if verdict.match else verdict.others
-    scores = {match.known.id: round(match.score, 3) for match in matches[:limit]}
-    known, visits = identities(connection, scores), visits_of(connection, list(scores))
+    scores = {match.identity.id: round(match.score, 3) for match in matches[:limit]}
+    identity, visits = identities(connection, scores), visits_of(connection, list(scores))
     ranked = tuple(
-        Ranked(**vars(summarise(known[object_id], visits[object_id])), score=score)
+        Ranked(**vars(summarise(identity[object_id], visits[object_id])), score=score)
         for object_id, score in scores.items()
     )
     word = "seen_before" if verdict.match else "unsure" if verdict.unsure else "new"

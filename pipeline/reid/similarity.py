@@ -13,20 +13,24 @@ from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 
 from resight.models.interface import Floats
-from resight.pipeline.reid.appearance import Looks
+from resight.pipeline.reid.appearance import Appearance
 
 NEIGHBOURS = 12
 RIDGE = 0.005  # share of the neighbours' own variation that every direction is assumed to have
 IMPOSTORS = 8  # the nearest neighbours, whose mean distance is the unit of a comparison
-REMOTE = 2.0  # times the usual distance; an impostor further off says no more than one there
-ROOMY = 0.65  # distance in that unit between different things that are easily told apart
-CROWD = 5  # neighbours closer than that to another, from which a crowd hems in every match
-PROTOTYPE = 0.3  # the nearest prototype's share in a distance; the rest is the mean's
-NOISE = 0.002  # cosine distance that resampling and rounding alone put between equal crops
+MAX_IMPOSTOR_RATIO = (
+    2.0  # times the usual distance; an impostor further off says no more than one there
+)
+WELL_SEPARATED_DISTANCE = (
+    0.65  # distance in that unit between different things that are easily told apart
+)
+CROWD_SIZE = 5  # neighbours closer than that to another, from which a crowd hems in every match
+PROTOTYPE_WEIGHT = 0.3  # the nearest prototype's share in a distance; the rest is the mean's
+MIN_DISTANCE = 0.002  # cosine distance that resampling and rounding alone put between equal crops
 TINY = 1e-4
 
 
-class Likeness(NamedTuple):
+class Similarity(NamedTuple):
     """For each of some things. A distance is 0 for the same looks, about 1 for a stranger's."""
 
     relative: Floats  # distance, against the neighbours
@@ -35,11 +39,11 @@ class Likeness(NamedTuple):
 
 
 def compare(
-    query: Looks,
-    others: Sequence[Looks],
+    query: Appearance,
+    others: Sequence[Appearance],
     apart: Callable[[int, int], bool],
     usual: float,
-) -> Likeness:
+) -> Similarity:
     """Compare `query` with each of `others`.
 
     They are taken to be different things, and `apart` says of two that they surely are. `usual`
@@ -67,7 +71,9 @@ def compare(
     room = _room(between / np.sqrt(theirs * theirs[:, None]), near, apart)
     # The twin of a look-alike is one too, even if its few views happen to be less near.
     by_twin = np.maximum(raw, raw_between).min(axis=1)
-    return Likeness(to_query / np.sqrt(ours * theirs), ROOMY / room, by_twin / usual)
+    return Similarity(
+        to_query / np.sqrt(ours * theirs), WELL_SEPARATED_DISTANCE / room, by_twin / usual
+    )
 
 
 def _distances(
@@ -79,9 +85,9 @@ def _distances(
     query's distance to a thing lies between those to its mean and its nearest prototype.
     """
     lengths, means = np.sqrt(squares), starts[0]
-    distances = np.maximum(1 - products / lengths / lengths[:means, None], NOISE)
+    distances = np.maximum(1 - products / lengths / lengths[:means, None], MIN_DISTANCE)
     nearest = np.minimum.reduceat(distances[0], starts)
-    return distances[0, 1:means] + PROTOTYPE * (nearest - distances[0, 1:means]), distances[
+    return distances[0, 1:means] + PROTOTYPE_WEIGHT * (nearest - distances[0, 1:means]), distances[
         1:, 1:means
     ]
 
@@ -96,7 +102,7 @@ def _along(variation: Floats, points: Floats) -> Floats:
 
 def _unit(distances: Floats, impostor: NDArray[np.bool_], usual: float) -> Floats:
     """For each row of `impostor`, the mean distance to the nearest few that it marks."""
-    marked = np.where(impostor, np.minimum(distances, REMOTE * usual), np.inf)
+    marked = np.where(impostor, np.minimum(distances, MAX_IMPOSTOR_RATIO * usual), np.inf)
     nearest = np.sort(marked, axis=1)[:, :IMPOSTORS]
     real = np.isfinite(nearest)
     return (nearest.sum(axis=1, where=real) + usual) / (real.sum(axis=1) + 1)
@@ -104,9 +110,9 @@ def _unit(distances: Floats, impostor: NDArray[np.bool_], usual: float) -> Float
 
 def _room(between: Floats, near: list[int], apart: Callable[[int, int], bool]) -> Floats:
     """For each thing, how close things known to be different come to it, or to those around it."""
-    distances, room = between.tolist(), [ROOMY] * len(between)
+    distances, room = between.tolist(), [WELL_SEPARATED_DISTANCE] * len(between)
     for a, b in combinations(near, 2):
         if (distance := distances[a][b]) < max(room[a], room[b]) and apart(a, b):
             room[a], room[b] = min(room[a], distance), min(room[b], distance)
-    crowd = sorted(room + [ROOMY] * CROWD)[CROWD - 1]
+    crowd = sorted(room + [WELL_SEPARATED_DISTANCE] * CROWD_SIZE)[CROWD_SIZE - 1]
     return np.minimum(room, crowd).astype(np.float32)

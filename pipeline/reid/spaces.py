@@ -10,7 +10,7 @@ from resight.configs import Config, ResightError
 from resight.configs.schema import OTHER_CLASSES
 from resight.memory.queries.lookup import LIVING
 from resight.memory.store.schema import objects, sightings, spaces, videos, views
-from resight.pipeline.tracklets import Embedders, Lane
+from resight.pipeline.tracklets import DetectorSpec, Embedders
 from resight.pipeline.tracklets.embedding import PEOPLE
 
 SAMPLE = 100  # views of a class, from its latest objects, that tell its space
@@ -63,13 +63,13 @@ def homes(connection: Connection, labels: Collection[str]) -> dict[str, Home]:
 
 
 def check_spaces(
-    connection: Connection, config: Config, embedders: Embedders, lanes: Collection[Lane]
+    connection: Connection, config: Config, embedders: Embedders, specs: Collection[DetectorSpec]
 ) -> None:
     """Refuse a run that would embed some class in another space than the memory has it in."""
 
     def fits(label: str, space: str) -> bool:
         embedder = embedders.for_label(label)
-        return space == embedder.space if embedder else any(space == it.query_space for it in lanes)
+        return space == embedder.space if embedder else any(space == it.query_space for it in specs)
 
     labels = labels_of(connection, config.classes)
     for label, (space, video_id) in homes(connection, labels).items():

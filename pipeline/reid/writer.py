@@ -6,128 +6,130 @@ from typing import Any
 from resight.memory.store.schema import objects, sightings, views
 from resight.memory.writing.objects import merge_objects
 from resight.memory.writing.thinning import thin_views
-from resight.memory.writing.writer import Recorder
-from resight.pipeline.reid.events import Announcer
+from resight.memory.writing.writer import MemoryWriter
+from resight.pipeline.reid.events import VisitEvents
 from resight.pipeline.reid.evidence import THRESHOLD
 from resight.pipeline.reid.gallery import Gallery
-from resight.pipeline.reid.identities import Known, Sighting
+from resight.pipeline.reid.identities import GalleryIdentity, GallerySighting
 from resight.pipeline.reid.verdicts import Verdict
-from resight.pipeline.updates import Box, View
+from resight.pipeline.updates import TrackBox, TrackView
 
 
-class Ledger:
-    def __init__(self, recorder: Recorder, gallery: Gallery, announcer: Announcer) -> None:
-        self._recorder = recorder
+class IdentityWriter:
+    def __init__(self, writer: MemoryWriter, gallery: Gallery, events: VisitEvents) -> None:
+        self._writer = writer
         self._gallery = gallery
-        self._announcer = announcer
+        self._events = events
 
-    def write(self, sighting: Sighting, part: Box | View) -> None:
+    def write(self, sighting: GallerySighting, part: TrackBox | TrackView) -> None:
         """Store a box or a view, or hold it until its sighting has a verdict."""
-        recorder = self._recorder
+        writer = self._writer
         if not sighting.id:
             sighting.unwritten.append(part)
-        elif isinstance(part, Box):
-            recorder.add_box(sighting.id, sighting.label, part)
+        elif isinstance(part, TrackBox):
+            writer.add_box(sighting.id, sighting.label, part)
         else:
-            recorder.add(
+            writer.add(
                 views,
                 sighting_id=sighting.id,
                 frame=part.frame,
                 time=part.time,
                 quality=part.quality,
                 crop=part.crop,
-                space_id=recorder.space_id(part.space),
+                space_id=writer.space_id(part.space),
                 vector=part.vector,
-                query_space_id=part.query_space and recorder.space_id(part.query_space),
+                query_space_id=part.query_space and writer.space_id(part.query_space),
                 query=part.query,
             )
 
-    def touch(self, sighting: Sighting) -> None:
+    def touch(self, sighting: GallerySighting) -> None:
         """Have the label of a sighting's object voted on again."""
         if sighting.owner:
-            self._recorder.touch(sighting.owner.id, sighting.first.time)
+            self._writer.touch(sighting.owner.id, sighting.first.time)
 
-    def thin(self, sighting: Sighting) -> None:
+    def thin(self, sighting: GallerySighting) -> None:
         """Keep in the memory only what a settled sighting adds. The run still has all its looks."""
         if sighting.id:
-            thin_views(self._recorder.connection, sighting.id)
+            thin_views(self._writer.connection, sighting.id)
 
-    def trim(self, sighting: Sighting) -> None:
+    def trim(self, sighting: GallerySighting) -> None:
         """Take back the boxes after a sighting's last."""
         last = sighting.last.box
         sighting.unwritten = [part for part in sighting.unwritten if part.frame <= last.frame]
         if sighting.id:
-            self._recorder.trim(sighting.id, last.frame, last.time)
+            self._writer.trim(sighting.id, last.frame, last.time)
 
-    def place(self, sighting: Sighting, verdict: Verdict) -> None:
+    def place(self, sighting: GallerySighting, verdict: Verdict) -> None:
         """Give a sighting to the object that the verdict names, or to one of its own."""
         was = sighting.owner
         if was and sighting.alone:
             self.revise(was, verdict)
             return
-        known = verdict.match.known if verdict.match else self._create(sighting, verdict)
+        identity = verdict.match.identity if verdict.match else self._create(sighting, verdict)
         sighting.hold = verdict.match.claim if verdict.match else THRESHOLD
         sighting.reason = verdict.match.reason if verdict.match else None
-        known.doubt()
-        self._recorder.touch(known.id, sighting.first.time)
-        if known is was:
-            self._recorder.change(sightings, sighting.id, **_evidence(verdict))
+        identity.doubt()
+        self._writer.touch(identity.id, sighting.first.time)
+        if identity is was:
+            self._writer.change(sightings, sighting.id, **_evidence(verdict))
             return
 
-        known.take([sighting])
-        self._gallery.note(known)
+        identity.take([sighting])
+        self._gallery.note(identity)
         if was:
             was.release(sighting)
-            self._recorder.touch(was.id, sighting.first.time)
-            self._recorder.change(sightings, sighting.id, object_id=known.id, **_evidence(verdict))
-            self._announcer.revised(sighting, was, known, verdict)
+            self._writer.touch(was.id, sighting.first.time)
+            self._writer.change(sightings, sighting.id, object_id=identity.id, **_evidence(verdict))
+            self._events.revised(sighting, was, identity, verdict)
         else:
-            self._insert(sighting, known, verdict)
-        self._announcer.placed(sighting, known, verdict)
+            self._insert(sighting, identity, verdict)
+        self._events.placed(sighting, identity, verdict)
 
-    def revise(self, known: Known, verdict: Verdict) -> None:
+    def revise(self, identity: GalleryIdentity, verdict: Verdict) -> None:
         """Merge an object with its match, or take a provisional one for new if none is left."""
-        founder = known.sightings[0]
-        self._recorder.change(sightings, founder.id, **_evidence(verdict))
+        founder = identity.sightings[0]
+        self._writer.change(sightings, founder.id, **_evidence(verdict))
         if verdict.match:
-            target, source = sorted([known, verdict.match.known], key=_seniority)
+            target, source = sorted([identity, verdict.match.identity], key=_seniority)
             source.sightings[0].hold = verdict.match.claim
             self._merge(source, target)
-            self._announcer.revised(source.sightings[0], source, target, verdict)
-        elif known.provisional and not verdict.unsure:
-            known.provisional = False
-            self._recorder.change(objects, known.id, provisional=False)
-            self._recorder.touch(known.id)
-            self._announcer.revised(founder, known, known, verdict)
+            self._events.revised(source.sightings[0], source, target, verdict)
+        elif identity.provisional and not verdict.unsure:
+            identity.provisional = False
+            self._writer.change(objects, identity.id, provisional=False)
+            self._writer.touch(identity.id)
+            self._events.revised(founder, identity, identity, verdict)
 
-    def _merge(self, source: Known, target: Known) -> None:
-        merge_objects(self._recorder.connection, source.id, target.id)
-        here = source.whole and all(s.video_id == self._recorder.video_id for s in source.sightings)
-        self._recorder.touch(target.id, source.sightings[0].first.time if here else -inf)
+    def _merge(self, source: GalleryIdentity, target: GalleryIdentity) -> None:
+        merge_objects(self._writer.connection, source.id, target.id)
+        here = source.whole and all(s.video_id == self._writer.video_id for s in source.sightings)
+        self._writer.touch(target.id, source.sightings[0].first.time if here else -inf)
         target.take(source.sightings)
         source.successor = target
         self._gallery.drop(source)
         self._gallery.note(target)
-        self._announcer.merged(source)
+        self._events.merged(source)
 
-    def _create(self, sighting: Sighting, verdict: Verdict) -> Known:
-        object_id = self._recorder.add(objects, label=sighting.label, provisional=verdict.unsure)
-        return Known(object_id, verdict.unsure, born_in=sighting.video_id)
+    def _create(self, sighting: GallerySighting, verdict: Verdict) -> GalleryIdentity:
+        object_id = self._writer.add(objects, label=sighting.label, provisional=verdict.unsure)
+        return GalleryIdentity(object_id, verdict.unsure, born_in=sighting.video_id)
 
-    def _insert(self, sighting: Sighting, known: Known, verdict: Verdict) -> None:
+    def _insert(
+        self, sighting: GallerySighting, identity: GalleryIdentity, verdict: Verdict
+    ) -> None:
         first, last = sighting.first.box, sighting.last.box
-        sighting.id = self._recorder.add(
+        sighting.id = self._writer.add(
             sightings,
             video_id=sighting.video_id,
-            object_id=known.id,
+            object_id=identity.id,
             label=sighting.label,
             first_frame=first.frame,
             last_frame=last.frame,
             first_time=first.time,
             last_time=last.time,
-            verdict=known.verdict,
-            first_verdict=known.verdict,
-            first_object_id=known.id,
+            verdict=identity.verdict,
+            first_verdict=identity.verdict,
+            first_object_id=identity.id,
             decided_time=last.time,
             **_evidence(verdict),
         )
@@ -136,10 +138,10 @@ class Ledger:
         sighting.unwritten.clear()
 
 
-def _seniority(known: Known) -> tuple[bool, int]:
-    return known.born_in is not None, known.id
+def _seniority(identity: GalleryIdentity) -> tuple[bool, int]:
+    return identity.born_in is not None, identity.id
 
 
 def _evidence(verdict: Verdict) -> dict[str, Any]:
-    others = [[match.known.id, round(match.score, 3)] for match in verdict.others]
+    others = [[match.identity.id, round(match.score, 3)] for match in verdict.others]
     return {**verdict.grounds(), "candidates": others}

@@ -5,25 +5,25 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
-from resight.pipeline.relations.moments import HINDSIGHT, NEVER, Moment
+from resight.pipeline.relations.moments import NEVER, REVISION_SECONDS, FrameTime
 from resight.pipeline.relations.things import Thing
 
 
-class Patience(NamedTuple):
+class Debounce(NamedTuple):
     onset: float  # seconds that it must seem so before it counts
     release: float  # seconds that it must not before it is over
 
 
-PATIENCE = {
-    "still": Patience(0, 0),  # trails steady these two themselves
-    "moving": Patience(0, 0),
-    "held": Patience(0, 0.7),
-    "in_zone": Patience(0.3, 0.7),
-    "touches": Patience(0.25, 0.7),
-    "holds": Patience(0, 0.7),
-    "on": Patience(1.0, 1.0),
-    "inside": Patience(1.5, 1.0),
-    "near": Patience(2.0, 1.5),
+DEBOUNCE = {
+    "still": Debounce(0, 0),  # trails steady these two themselves
+    "moving": Debounce(0, 0),
+    "held": Debounce(0, 0.7),
+    "in_zone": Debounce(0.3, 0.7),
+    "touches": Debounce(0.25, 0.7),
+    "holds": Debounce(0, 0.7),
+    "on": Debounce(1.0, 1.0),
+    "inside": Debounce(1.5, 1.0),
+    "near": Debounce(2.0, 1.5),
 }
 
 
@@ -37,42 +37,48 @@ class Fact(NamedTuple):
 
 
 @dataclass(eq=False)
-class Spell:
+class FactInterval:
     """A fact, for as long as it holds. Its start and end are dated back to when they happened."""
 
     fact: Fact
-    start: Moment
-    seen: Moment  # when it last seemed so
+    start: FrameTime
+    seen: FrameTime  # when it last seemed so
     counts: bool = False
-    end: Moment = NEVER  # also if it lasted until a thing was gone: sightings bound it then
+    end: FrameTime = NEVER  # also if it lasted until a thing was gone: sightings bound it then
     over: bool = False
 
 
-class Spells:
+class FactIntervals:
     def __init__(self) -> None:
-        self.open: dict[Fact, Spell] = {}
-        self._over: list[Spell] = []  # lately
+        self.open: dict[Fact, FactInterval] = {}
+        self._over: list[FactInterval] = []  # lately
 
-    def __iter__(self) -> Iterator[Spell]:
+    def __iter__(self) -> Iterator[FactInterval]:
         """Those that count, and are open or lately over."""
-        return chain(self._over, (spell for spell in self.open.values() if spell.counts))
+        return chain(self._over, (interval for interval in self.open.values() if interval.counts))
 
     def update(
-        self, now: Moment, facts: Mapping[Fact, Moment], in_sight: Callable[[Fact], bool]
+        self, now: FrameTime, facts: Mapping[Fact, FrameTime], in_sight: Callable[[Fact], bool]
     ) -> None:
         """Take what seems so now, each with since when. A fact out of sight is left as it is."""
         for fact, since in facts.items():
-            spell = self.open.get(fact) or self.open.setdefault(fact, Spell(fact, since, now))
-            spell.seen = now
-            spell.counts = spell.counts or now.time - spell.start.time >= PATIENCE[fact.word].onset
+            interval = self.open.get(fact) or self.open.setdefault(
+                fact, FactInterval(fact, since, now)
+            )
+            interval.seen = now
+            interval.counts = (
+                interval.counts or now.time - interval.start.time >= DEBOUNCE[fact.word].onset
+            )
         for fact in [fact for fact in self.open if fact not in facts and in_sight(fact)]:
-            spell = self.open[fact]
-            if not spell.counts or now.time - spell.seen.time > PATIENCE[fact.word].release:
-                self.close(fact, spell.seen)
-        self._over = [spell for spell in self._over if now.time - spell.seen.time < HINDSIGHT]
+            interval = self.open[fact]
+            if not interval.counts or now.time - interval.seen.time > DEBOUNCE[fact.word].release:
+                self.close(fact, interval.seen)
+        self._over = [
+            interval for interval in self._over if now.time - interval.seen.time < REVISION_SECONDS
+        ]
 
-    def close(self, fact: Fact, end: Moment) -> None:
-        spell = self.open.pop(fact)
-        spell.end, spell.over = end, True
-        if spell.counts:
-            self._over.append(spell)
+    def close(self, fact: Fact, end: FrameTime) -> None:
+        interval = self.open.pop(fact)
+        interval.end, interval.over = end, True
+        if interval.counts:
+            self._over.append(interval)

@@ -4,16 +4,16 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-from resight.pipeline.relations.moments import HINDSIGHT, Moment
+from resight.pipeline.relations.moments import REVISION_SECONDS, FrameTime
 from resight.pipeline.tracking.scene import Place
 
-WINDOW = 1.0  # seconds over which movement is measured
-SETS_OFF = 0.2  # of a thing's size; moving further within the window is moving
-RESTS = 0.08  # of its size; staying within this for the whole window is being still
+WINDOW_SECONDS = 1.0  # seconds over which movement is measured
+MOVING_DISTANCE = 0.2  # of a thing's size; moving further within the window is moving
+STILL_DISTANCE = 0.08  # of its size; staying within this for the whole window is being still
 
 
-class Sample(NamedTuple):
-    moment: Moment
+class Position(NamedTuple):
+    moment: FrameTime
     left: float  # in the pixels of the shot's first frame
     top: float
     right: float
@@ -23,12 +23,12 @@ class Sample(NamedTuple):
     def size(self) -> float:
         return max(1.0, math.sqrt(abs((self.right - self.left) * (self.bottom - self.top))))
 
-    def shift(self, earlier: "Sample") -> complex:
+    def shift(self, earlier: "Position") -> complex:
         """As x + iy, by the edges that moved most, since the frame's border may pin the others."""
         across = max(self.left - earlier.left, self.right - earlier.right, key=abs)
         return complex(across, max(self.top - earlier.top, self.bottom - earlier.bottom, key=abs))
 
-    def distance(self, other: "Sample") -> float:
+    def distance(self, other: "Position") -> float:
         """In sizes, by what opposite edges agree on, since covering a thing moves just one."""
         left, top = self.left - other.left, self.top - other.top
         right, bottom = self.right - other.right, self.bottom - other.bottom
@@ -36,21 +36,21 @@ class Sample(NamedTuple):
         return math.hypot(_agreed(left, right), _agreed(top, bottom), growth) / self.size
 
 
-class Trail:
+class Trajectory:
     """Where a thing has lately been."""
 
     def __init__(self) -> None:
         self.state: str | None = None  # still or moving, once there is enough to go on
-        self.since = Moment(0, 0)
-        self._samples: deque[Sample] = deque()
+        self.since = FrameTime(0, 0)
+        self._samples: deque[Position] = deque()
         self._shot: object = None
         self._astray = False  # far from its origin, in the last sample
 
     @property
-    def last(self) -> Sample:
+    def last(self) -> Position:
         return self._samples[-1]
 
-    def at(self, time: float) -> Sample:
+    def at(self, time: float) -> Position:
         """The last sample by then, or else the first."""
         for sample in reversed(self._samples):
             if sample.moment.time <= time:
@@ -60,37 +60,39 @@ class Trail:
     def extend(self, place: Place) -> None:
         if place.shot != self._shot:
             self._shot, self._samples = place.shot, deque()
-        self._samples.append(Sample(Moment(place.box.frame, place.time), *place.edges.tolist()))
-        while place.time - self._samples[0].moment.time > HINDSIGHT:
+        self._samples.append(
+            Position(FrameTime(place.box.frame, place.time), *place.edges.tolist())
+        )
+        while place.time - self._samples[0].moment.time > REVISION_SECONDS:
             self._samples.popleft()
 
     def judge(self, in_hand: bool) -> None:
         """One stray box is no movement, unless a hand is there to explain it."""
         last = self.last
-        origin = self.at(last.moment.time - WINDOW)
+        origin = self.at(last.moment.time - WINDOW_SECONDS)
         distance = last.distance(origin)
-        was_astray, self._astray = self._astray, distance > SETS_OFF
+        was_astray, self._astray = self._astray, distance > MOVING_DISTANCE
         if self.state != "moving" and self._astray and (was_astray or in_hand):
             rest = self._rest(origin, self._from(origin))
             self._become("moving", rest.moment)
-        elif self.state != "still" and distance < RESTS:
-            spans = last.moment.time - origin.moment.time >= WINDOW
+        elif self.state != "still" and distance < STILL_DISTANCE:
+            spans = last.moment.time - origin.moment.time >= WINDOW_SECONDS
             if spans and self._rest(last, self._from(origin)[::-1]) is origin:
                 self._become("still", origin.moment)
 
-    def _become(self, state: str, since: Moment) -> None:
+    def _become(self, state: str, since: FrameTime) -> None:
         self.since = max(since, self.since) if self.state else self._samples[0].moment
         self.state = state
 
-    def _from(self, origin: Sample) -> list[Sample]:
+    def _from(self, origin: Position) -> list[Position]:
         return [sample for sample in self._samples if sample.moment >= origin.moment]
 
     @staticmethod
-    def _rest(spot: Sample, samples: list[Sample]) -> Sample:
+    def _rest(spot: Position, samples: list[Position]) -> Position:
         """The last of `samples` that is at `spot`, ignoring any single one that strays."""
         rest, strays = spot, 0
         for sample in samples:
-            if sample.distance(spot) < RESTS:
+            if sample.distance(spot) < STILL_DISTANCE:
                 rest = sample
             elif (strays := strays + 1) > 1:
                 break

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from resight.models.blazepalm.variants import KEYPOINTS
-from resight.pipeline.updates import Box
+from resight.pipeline.updates import TrackBox
 
 WRIST, MIDDLE_KNUCKLE = 0, 2  # among BlazePalm's keypoints
 FORWARD = 0.5  # palms from the palm's centre to that of the whole hand, as in MediaPipe
@@ -18,14 +18,14 @@ class Reach(NamedTuple):
     y: float
     radius: float
 
-    def gap(self, box: Box) -> float:
+    def gap(self, box: TrackBox) -> float:
         """From the rim to the box, in radii: -1 if the centre is in the box."""
         left, top, right, bottom = box.edges.tolist()
         across, down = max(left - self.x, 0, self.x - right), max(top - self.y, 0, self.y - bottom)
         return math.hypot(across, down) / self.radius - 1
 
 
-def reach_of(hand: Box) -> Reach:
+def reach_of(hand: TrackBox) -> Reach:
     """A box without a palm's keypoints is taken to be round the whole hand."""
     left, top, right, bottom = hand.edges.tolist()
     x, y, side = (left + right) / 2, (top + bottom) / 2, max(right - left, bottom - top, 1)

@@ -3,20 +3,22 @@
 from collections.abc import Iterator, Mapping
 from itertools import product
 
-from resight.pipeline.reid.identities import Sighting
+from resight.pipeline.reid.identities import GallerySighting
 from resight.pipeline.relations.intervals import Fact
-from resight.pipeline.relations.moments import HINDSIGHT
+from resight.pipeline.relations.moments import REVISION_SECONDS
 from resight.pipeline.relations.things import Thing, Things
 from resight.pipeline.updates import Step, TrackStarted
 
-Pair = tuple[Sighting, Sighting | None]  # a fact's subject, and for a relation its other side
+Pair = tuple[
+    GallerySighting, GallerySighting | None
+]  # a fact's subject, and for a relation its other side
 
 
-class Anchors:
+class ThingSightings:
     def __init__(self) -> None:
-        self._recent: dict[Thing, list[Sighting]] = {}  # oldest first
+        self._recent: dict[Thing, list[GallerySighting]] = {}  # oldest first
 
-    def note(self, step: Step, things: Things, live: Mapping[int, Sighting]) -> None:
+    def note(self, step: Step, things: Things, live: Mapping[int, GallerySighting]) -> None:
         for start in step.updates:
             if isinstance(start, TrackStarted) and (thing := things.by_track.get(start.track)):
                 own = self._recent.setdefault(thing, [])
@@ -26,7 +28,7 @@ class Anchors:
     def release(self, time: float) -> None:
         """Let go of the sightings that ended long ago."""
         for thing, own in list(self._recent.items()):
-            while own and time - own[0].last.time > HINDSIGHT and (own[1:] or thing.lost):
+            while own and time - own[0].last.time > REVISION_SECONDS and (own[1:] or thing.lost):
                 del own[0]
             if not own:
                 del self._recent[thing]
@@ -34,7 +36,9 @@ class Anchors:
     def superseded(self, things: Things) -> list[Thing]:
         """The lost things whose objects are back as other things, with a state of their own."""
         owners = {thing: own[-1].owner for thing in things if (own := self._stored(thing))}
-        back = {owner for thing, owner in owners.items() if not thing.lost and thing.trail.state}
+        back = {
+            owner for thing, owner in owners.items() if not thing.lost and thing.trajectory.state
+        }
         return [thing for thing, owner in owners.items() if thing.lost and owner in back]
 
     def of(self, fact: Fact) -> Iterator[Pair]:
@@ -49,11 +53,11 @@ class Anchors:
         others = self._stored(fact.other)
         return (subjects[-1], others[-1]) if subjects and others else None
 
-    def _stored(self, thing: Thing) -> list[Sighting]:
+    def _stored(self, thing: Thing) -> list[GallerySighting]:
         return [sighting for sighting in self._recent.get(thing, ()) if sighting.id]
 
 
-def _already_ended(start: TrackStarted, earlier: list[Sighting]) -> Sighting | None:
+def _already_ended(start: TrackStarted, earlier: list[GallerySighting]) -> GallerySighting | None:
     """A track cut in hindsight as it ends is never live, but its object knows it."""
     if not earlier or not (owner := earlier[-1].owner):
         return None

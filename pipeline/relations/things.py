@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from resight.common.boxes import iou
-from resight.memory.store.schema import VISIT_GAP
-from resight.pipeline.relations.moments import Moment
-from resight.pipeline.relations.motion import Trail
+from resight.memory.store.schema import VISIT_GAP_SECONDS
+from resight.pipeline.relations.moments import FrameTime
+from resight.pipeline.relations.motion import Trajectory
 from resight.pipeline.relations.reach import reach_of
 from resight.pipeline.tracking.scene import Scene
-from resight.pipeline.updates import Box, Step, TrackEnded, TrackExtended, TrackStarted
+from resight.pipeline.updates import Step, TrackBox, TrackEnded, TrackExtended, TrackStarted
 
 HAND = "hand"
-SAME_PLACE = 0.5  # IoU with where a thing was lost
+SAME_PLACE_IOU = 0.5  # IoU with where a thing was lost
 
 
 @dataclass(eq=False)
@@ -22,13 +22,13 @@ class Thing:
     number: int  # of its first track
     track: int  # its latest
     label: str
-    box: Box
+    box: TrackBox
     lost: bool = False
     in_view: bool = False  # at some time since the look before
     hand: "Thing | None" = None  # that touched it when it was last in view
     holder: "Thing | None" = None  # the last hand to hold it
-    trail: Trail = field(default_factory=Trail)
-    opening: Moment | None = None  # its first moment, until it has been looked at
+    trajectory: Trajectory = field(default_factory=Trajectory)
+    opening: FrameTime | None = None  # its first moment, until it has been looked at
 
     @property
     def is_hand(self) -> bool:
@@ -55,7 +55,7 @@ class Things:
                     thing.lost = True
 
     def gone(self, time: float) -> list[Thing]:
-        return [thing for thing in self if thing.lost and time - thing.box.time > VISIT_GAP]
+        return [thing for thing in self if thing.lost and time - thing.box.time > VISIT_GAP_SECONDS]
 
     def drop(self, thing: Thing) -> None:
         del self.by_track[thing.track]
@@ -68,17 +68,19 @@ class Things:
             del self.by_track[thing.track]
             thing.track, thing.label, thing.box, thing.lost = start.track, label, box, False
         else:
-            thing = Thing(start.track, start.track, label, box, opening=Moment(box.frame, box.time))
-            thing.trail.extend(scene.place(box))
+            thing = Thing(
+                start.track, start.track, label, box, opening=FrameTime(box.frame, box.time)
+            )
+            thing.trajectory.extend(scene.place(box))
         self.by_track[start.track] = thing
 
-    def _found_again(self, label: str, box: Box) -> Thing | None:
+    def _found_again(self, label: str, box: TrackBox) -> Thing | None:
         """A lost thing that is back in its place, or in the hand that it vanished under."""
         lost = [t for t in self if t.lost and t.label == label and t.box.time < box.time]
         if not lost:
             return None
         overlaps = iou(box.edges[None], np.stack([thing.box.edges for thing in lost]))[0]
-        if overlaps.max() >= SAME_PLACE:
+        if overlaps.max() >= SAME_PLACE_IOU:
             return lost[int(overlaps.argmax())]
         for thing in lost:
             if thing.hand and not thing.hand.lost and reach_of(thing.hand.box).gap(box) <= 0:

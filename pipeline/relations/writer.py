@@ -8,22 +8,22 @@ from sqlalchemy import Connection, Table, delete
 
 from resight.memory.store.schema import relations, states
 from resight.memory.store.statements import insert_row, update_rows
-from resight.pipeline.relations.intervals import Spell
-from resight.pipeline.relations.moments import HINDSIGHT, Moment
-from resight.pipeline.relations.sightings import Anchors, Pair
-from resight.pipeline.updates import Box
+from resight.pipeline.relations.intervals import FactInterval
+from resight.pipeline.relations.moments import REVISION_SECONDS, FrameTime
+from resight.pipeline.relations.sightings import Pair, ThingSightings
+from resight.pipeline.updates import TrackBox
 
 # Identity may carry a sighting on through a gap long after it ended, and its rows must follow.
 REVIEW_EVERY = 10.0  # seconds
-REVIEWED = 1000  # the latest rows that stop only because a sighting does
+MAX_REVIEWED_ROWS = 1000  # the latest rows that stop only because a sighting does
 
-Span = tuple[Moment, Moment]
+Span = tuple[FrameTime, FrameTime]
 
 
-def span_on(spell: Spell, pair: Pair) -> Span | None:
+def span_on(interval: FactInterval, pair: Pair) -> Span | None:
     """The part of a spell during which its sightings are in view."""
-    first: Moment | Box = spell.start
-    last: Moment | Box = spell.end
+    first: FrameTime | TrackBox = interval.start
+    last: FrameTime | TrackBox = interval.end
     for sighting in filter(None, pair):
         if sighting.first.box.frame > first.frame:
             first = sighting.first.box
@@ -31,12 +31,12 @@ def span_on(spell: Spell, pair: Pair) -> Span | None:
             last = sighting.last.box
     if first.frame > last.frame:
         return None
-    return Moment(first.frame, first.time), Moment(last.frame, last.time)
+    return FrameTime(first.frame, first.time), FrameTime(last.frame, last.time)
 
 
 @dataclass(eq=False)
-class Row:
-    spell: Spell
+class IntervalRow:
+    interval: FactInterval
     pair: Pair
     id: int = 0
     written: Span | None = None
@@ -46,33 +46,39 @@ class Row:
         return relations if self.pair[1] else states
 
     def names(self) -> dict[str, object]:
-        (subject, other), fact = self.pair, self.spell.fact
+        (subject, other), fact = self.pair, self.interval.fact
         if other:
             return {"sighting_id": subject.id, "relation": fact.word, "other_sighting_id": other.id}
         return {"sighting_id": subject.id, "state": fact.word, "zone": fact.zone}
 
 
-class Chronicle:
+class IntervalWriter:
     def __init__(self) -> None:
-        self._rows: dict[tuple[Spell, Pair], Row] = {}
-        self._cut_short: deque[Row] = deque(maxlen=REVIEWED)
+        self._rows: dict[tuple[FactInterval, Pair], IntervalRow] = {}
+        self._cut_short: deque[IntervalRow] = deque(maxlen=MAX_REVIEWED_ROWS)
         self._written = self._reviewed = 0.0
 
     def due(self, time: float) -> bool:
         """A fast run may commit too seldom to catch every spell while it is still kept."""
-        return time - self._written >= HINDSIGHT / 2
+        return time - self._written >= REVISION_SECONDS / 2
 
     def write(
-        self, time: float, spells: Iterable[Spell], anchors: Anchors, connection: Connection
+        self,
+        time: float,
+        intervals: Iterable[FactInterval],
+        sightings: ThingSightings,
+        connection: Connection,
     ) -> None:
         earlier, self._rows, self._written = self._rows, {}, time
-        for spell in spells:
-            for pair in anchors.of(spell.fact):
-                key = spell, pair
-                self._rows[key] = earlier.pop(key) if key in earlier else Row(spell, pair)
+        for interval in intervals:
+            for pair in sightings.of(interval.fact):
+                key = interval, pair
+                self._rows[key] = (
+                    earlier.pop(key) if key in earlier else IntervalRow(interval, pair)
+                )
         _write([*earlier.values(), *self._rows.values()], connection)
         self._cut_short.extend(
-            row for row in earlier.values() if row.written and row.written[1] < row.spell.end
+            row for row in earlier.values() if row.written and row.written[1] < row.interval.end
         )
         if time - self._reviewed >= REVIEW_EVERY:
             self._reviewed = time
@@ -82,11 +88,11 @@ class Chronicle:
         _write(self._cut_short, connection)
 
 
-def _write(rows: Iterable[Row], connection: Connection) -> None:
+def _write(rows: Iterable[IntervalRow], connection: Connection) -> None:
     """Insert, change or delete each row whose span is not as it was written."""
     changes: dict[Table, list[dict[str, object]]] = {}
     for row in rows:
-        if (span := span_on(row.spell, row.pair)) == row.written:
+        if (span := span_on(row.interval, row.pair)) == row.written:
             continue
         if span is None:
             connection.execute(delete(row.table).where(row.table.c.id == row.id))

@@ -10,8 +10,8 @@ from resight.configs import ResightError
 from resight.memory.records import Event
 from resight.models.interface import Detections, Image, are_normalised
 from resight.pipeline.detection.detectors import Detectors
-from resight.pipeline.runners.retention import Keeper
-from resight.pipeline.session import Recording, Result
+from resight.pipeline.runners.retention import RetentionPolicy
+from resight.pipeline.session import Result, Session
 from resight.pipeline.sources.frame import Frame
 from resight.pipeline.sources.source import check_size
 
@@ -21,16 +21,16 @@ class Feed:
 
     def __init__(
         self,
-        begin: Callable[[Image, Detections | None], Recording],
+        begin: Callable[[Image, Detections | None], Session],
         detectors: Callable[[], Detectors],
-        keeper: Keeper,
+        keeper: RetentionPolicy,
     ) -> None:
         self.last_events: list[Event] = []  # those that the end of the video brought
         self._begin = begin
         self._detectors = detectors  # not loaded for a caller who brings detections
         self._keeper = keeper
         self._threads = ThreadpoolController()
-        self._recording: Recording | None = None
+        self._recording: Session | None = None
         self._previous: Frame | None = None
         self._labels: tuple[str, ...] | None = None  # of the caller's detections
         self._in_pixels = False  # whether the caller's boxes have been seen to be

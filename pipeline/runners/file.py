@@ -14,16 +14,16 @@ from resight.memory.store.timeline import AnyRow
 from resight.memory.writing.file_versions import drop_longer_versions
 from resight.memory.writing.journal import Journal, discard_journal
 from resight.memory.writing.redo import delete_video, keep_place
-from resight.memory.writing.writer import Recorder
+from resight.memory.writing.writer import MemoryWriter
 from resight.models.cache import short_hash
 from resight.pipeline.checkpoint import pickling, redoing, resuming
 from resight.pipeline.checkpoint.prior import Action, find_prior
 from resight.pipeline.reid.spaces import check_spaces
 from resight.pipeline.runners.playing import Listener, VideoError
 from resight.pipeline.runners.summary import Summary, summarise, summarise_skipped
-from resight.pipeline.session import Recording, Result
+from resight.pipeline.session import Result, Session
 from resight.pipeline.sources import Source
-from resight.pipeline.tracklets import Lane
+from resight.pipeline.tracklets import DetectorSpec
 
 if TYPE_CHECKING:
     from resight.pipeline.pipeline import Pipeline
@@ -64,31 +64,31 @@ class FileRun:
             resuming.release(self._connection, row.id)
         return summarise_skipped(self._connection, self._prior, self._changed)
 
-    def begin(self, lanes: list[Lane], on_resume: Listener) -> Recording:
+    def begin(self, specs: list[DetectorSpec], on_resume: Listener) -> Session:
         """A recording that stands where the frames are to go on from."""
-        row, recording = self._prior.row, None
+        row, session = self._prior.row, None
         if row and self.action is not Action.REPLACE:
-            recording = self._go_on(row, lanes, on_resume)
-        if not recording:
-            recording = self._replace(row, lanes, on_resume) if row else self._start(lanes)
+            session = self._go_on(row, specs, on_resume)
+        if not session:
+            session = self._replace(row, specs, on_resume) if row else self._start(specs)
         if self._source.repeatable:
-            recording.recorder.checkpoint = partial(pickling.dump, recording)
-        return recording
+            session.writer.checkpoint = partial(pickling.dump, session)
+        return session
 
-    def end(self, recording: Recording, resumed: int) -> Summary:
-        if recording.recorder.instead_of_commit:
+    def end(self, session: Session, resumed: int) -> Summary:
+        if session.writer.instead_of_commit:
             discard_journal(self._pipeline.db)
-        resuming.release(self._connection, recording.recorder.video_id)
-        return summarise(self._connection, recording.recorder.video_id, resumed)
+        resuming.release(self._connection, session.writer.video_id)
+        return summarise(self._connection, session.writer.video_id, resumed)
 
-    def _start(self, lanes: list[Lane], **columns: Any) -> Recording:
+    def _start(self, specs: list[DetectorSpec], **columns: Any) -> Session:
         source, version = self._source, self._prior.version
         drop_longer_versions(self._connection, version)
         if self._unforget:
             lift_erasures(self._connection, version.original)
         return self._pipeline.begin(
             self._connection,
-            lanes,
+            specs,
             self._pipeline.config.camera,
             source.start,
             erased=self._erased,
@@ -99,43 +99,43 @@ class FileRun:
             **columns,
         )
 
-    def _replace(self, row: AnyRow, lanes: list[Lane], on_resume: Listener) -> Recording:
+    def _replace(self, row: AnyRow, specs: list[DetectorSpec], on_resume: Listener) -> Session:
         """In one transaction, so that readers have the old results until the new are whole."""
         keep_place(self._connection, row)
         delete_video(self._connection, row.id)
-        recording = self._start(lanes, follows=row.follows)
+        session = self._start(specs, follows=row.follows)
         left_out = self._erased.until, [each.tobytes() for each in self._erased.trajectories]
         key = short_hash(self._source.fingerprint, row.id, self._settings, left_out)
         journal = Journal(self._pipeline.db, key)
-        redoing.replay(journal, recording, self._pipeline.embedders)
-        redoing.keep_journal(journal, recording)
-        if recording.frame:
-            on_resume(Result(recording.frame, recording.time, [], []))
-        return recording
+        redoing.replay(journal, session, self._pipeline.embedders)
+        redoing.keep_journal(journal, session)
+        if session.frame:
+            on_resume(Result(session.frame, session.time, [], []))
+        return session
 
-    def _go_on(self, row: AnyRow, lanes: list[Lane], on_resume: Listener) -> Recording | None:
+    def _go_on(self, row: AnyRow, specs: list[DetectorSpec], on_resume: Listener) -> Session | None:
         """Go on exactly, or else with new tracks, unless a redo allows starting again."""
         pipeline, config = self._pipeline, self._pipeline.config
-        recorder = Recorder(self._connection, None, row.id)
-        recording = resuming.restore(recorder, pipeline.embedders)
-        if self._redo and not recording:
+        writer = MemoryWriter(self._connection, None, row.id)
+        session = resuming.restore(writer, pipeline.embedders)
+        if self._redo and not session:
             return None
-        check_spaces(self._connection, config, pipeline.embedders, lanes)
+        check_spaces(self._connection, config, pipeline.embedders, specs)
         if self._prior.may_have_grown:
-            recorder.change(videos, row.id, **self._describe())
-        if not recording:
+            writer.change(videos, row.id, **self._describe())
+        if not session:
             if not row.finished:
                 logger.warning(
                     "%s: the memory or resight has changed since the run stopped, so all tracks "
                     "break after frame %d; --redo would start again",
                     *(row.name, row.frames),
                 )
-            perceiver = pipeline.perceiver(lanes, self._erased)
-            recording = Recording(perceiver, recorder, config.zones_of(config.camera))
+            perceiver = pipeline.perceiver(specs, self._erased)
+            session = Session(perceiver, writer, config.zones_of(config.camera))
             last = self._prior.last_frame if self._prior.may_have_grown else row.frames
-            recording.reopen(last, row.duration, len(lanes))
+            session.reopen(last, row.duration, len(specs))
         self._tell_last_commit(row, on_resume)
-        return recording
+        return session
 
     def _describe(self) -> dict[str, Any]:
         """The columns of `videos` that a later version of the file may change."""

@@ -8,38 +8,40 @@ from threadpoolctl import threadpool_limits
 from resight.configs import ResightError
 from resight.pipeline.detection.detection_file import DetectionFile
 from resight.pipeline.detection.detectors import Detected, Detectors
-from resight.pipeline.runners.retention import Keeper
-from resight.pipeline.session import Recording, Result
+from resight.pipeline.runners.retention import RetentionPolicy
+from resight.pipeline.session import Result, Session
 from resight.pipeline.sources import Source
 from resight.pipeline.sources.frame import Frame
 
 Listener = Callable[[Result], object]
 Results = Generator[Result, None, None]
-Player = Callable[[Recording], Results]  # takes a recording from where it stands to its finish
+Player = Callable[[Session], Results]  # takes a recording from where it stands to its finish
 
 
 class VideoError(ResightError):
     """The trouble lies with one video, so others can still be run."""
 
 
-def play_here(video: Source, detector: Detectors | DetectionFile, recording: Recording) -> Results:
-    bookmark = recording.perceiver.bookmark
-    with detected_after(video, detector, recording.frame, recording.time, bookmark) as detected:
+def play_here(video: Source, detector: Detectors | DetectionFile, session: Session) -> Results:
+    bookmark = session.perceiver.bookmark
+    with detected_after(video, detector, session.frame, session.time, bookmark) as detected:
         for frame, found in detected:
-            yield recording.add(frame, found)
-    yield recording.finish()
+            yield session.add(frame, found)
+    yield session.finish()
 
 
-def pass_on(results: Results, recording: Recording, keeper: Keeper, on_frame: Listener) -> None:
+def pass_on(
+    results: Results, session: Session, keeper: RetentionPolicy, on_frame: Listener
+) -> None:
     # After each small job, the spare threads of BLAS and FAISS spin on cores that others need.
     with closing(results), threadpool_limits(1):
         for result in results:
-            keeper.tend_alone(recording)
+            keeper.tend_alone(session)
             try:
                 on_frame(result)
             except KeyboardInterrupt:
-                if not recording.recorder.checkpoint and not recording.finished:
-                    on_frame(recording.finish())  # a pipe cannot be resumed, so it ends here
+                if not session.writer.checkpoint and not session.finished:
+                    on_frame(session.finish())  # a pipe cannot be resumed, so it ends here
                 raise
 
 

@@ -10,7 +10,7 @@ from resight.pipeline.sources.decord_video import DecordVideo
 from resight.pipeline.sources.folder import FrameFolder
 from resight.pipeline.sources.images import read_image
 from resight.pipeline.sources.source import Source
-from resight.pipeline.sources.video import Video
+from resight.pipeline.sources.video import VideoFile
 
 __all__ = ["Source", "open_source", "read_image"]
 
@@ -23,6 +23,6 @@ def open_source(path: str | Path, config: SourceConfig) -> Source:
     try:
         if path != STANDARD_INPUT and path.is_dir():
             return FrameFolder(path, config)
-        return DecordVideo(path, config) if config.decoder == "decord" else Video(path, config)
+        return DecordVideo(path, config) if config.decoder == "decord" else VideoFile(path, config)
     except OSError as error:
         raise ResightError(f"cannot read {path}: {error.strerror}; check the path") from error

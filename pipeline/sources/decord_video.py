@@ -13,14 +13,14 @@ from resight.configs.schema import SourceConfig
 from resight.pipeline.sources import container
 from resight.pipeline.sources.colour import CONVERTED_HERE
 from resight.pipeline.sources.frame import Frame
-from resight.pipeline.sources.video import Video
+from resight.pipeline.sources.video import VideoFile
 
 BATCH_BYTES = 64 * 2**20  # of frames decoded at once
 CONTAINERS = {"mov", "matroska"}  # FFmpeg's names for MP4 and MOV, and for MKV and WebM
 USE_PYAV = "use the default, source.decoder: pyav"
 
 
-class DecordVideo(Video):
+class DecordVideo(VideoFile):
     """PyAV reads the header and the timestamps, and decord the pixels."""
 
     def __init__(self, path: Path, config: SourceConfig) -> None:

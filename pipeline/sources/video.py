@@ -33,7 +33,7 @@ DAMAGE = "damaged data; skipping or patching the frames that it affects"
 Pictures = Iterator[tuple[float, av.VideoFrame]]  # each with its time
 
 
-class Video(Source):
+class VideoFile(Source):
     def __init__(self, path: Path, config: SourceConfig) -> None:
         piped_in = path == container.STANDARD_INPUT
         super().__init__(path, "stdin" if piped_in else path.name)

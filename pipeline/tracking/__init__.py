@@ -2,6 +2,6 @@
 
 from resight.pipeline.tracking.camera import CameraMotion, CameraStep
 from resight.pipeline.tracking.candidates import MIN_SCORE
-from resight.pipeline.tracking.tracker import Link, Tracker
+from resight.pipeline.tracking.tracker import Tracker, TrackLink
 
-__all__ = ["MIN_SCORE", "CameraMotion", "CameraStep", "Link", "Tracker"]
+__all__ = ["MIN_SCORE", "CameraMotion", "CameraStep", "TrackLink", "Tracker"]

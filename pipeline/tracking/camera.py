@@ -38,11 +38,11 @@ class CameraMotion:
     """Follows the background through a video's frames, given in order."""
 
     def __init__(self) -> None:
-        self._previous: _Thumbnail | None = None
+        self._previous: _GreyFrame | None = None
 
     def update(self, image: Image) -> CameraStep:
         previous = self._previous
-        current = _Thumbnail(image, previous.size if previous else _thumbnail_size(image))
+        current = _GreyFrame(image, previous.size if previous else _thumbnail_size(image))
         if current.textured.sum() < MIN_CELLS:
             return CameraStep()  # the next picture is compared with the last that showed something
         self._previous = current
@@ -55,7 +55,7 @@ class CameraMotion:
             warp = _background_warp(previous, current, guess)
             if not _same_scene(previous, current, warp):
                 if previous.layout @ current.layout < SAME_LAYOUT:
-                    self._previous = _Thumbnail(image, _thumbnail_size(image))
+                    self._previous = _GreyFrame(image, _thumbnail_size(image))
                     return CameraStep(cut=True)
                 warp = None
         if warp is None and previous.scale == current.scale:
@@ -64,7 +64,7 @@ class CameraMotion:
         return CameraStep(np.diag(current.scale) @ in_thumbnails / (*previous.scale, 1))
 
 
-class _Thumbnail:
+class _GreyFrame:
     """A small grey copy of a frame, in forms that do not depend on the light."""
 
     def __init__(self, image: Image, size: tuple[int, int]) -> None:
@@ -95,7 +95,7 @@ def _thumbnail_size(image: Image) -> tuple[int, int]:
 
 
 def _background_warp(
-    previous: _Thumbnail, current: _Thumbnail, guess: Sequence[float]
+    previous: _GreyFrame, current: _GreyFrame, guess: Sequence[float]
 ) -> Array | None:
     """The pan, zoom and roll that the background's corners agree on; None if still or unclear."""
     before = previous.corners
@@ -125,7 +125,7 @@ def _spread(points: np.ndarray) -> float:
     return cv2.contourArea(cv2.convexHull(points)) if len(points) else 0
 
 
-def _same_scene(previous: _Thumbnail, current: _Thumbnail, warp: Array | None) -> bool:
+def _same_scene(previous: _GreyFrame, current: _GreyFrame, warp: Array | None) -> bool:
     before, after = previous.detail, current.detail
     if warp is not None:
         before = np.asarray(cv2.warpAffine(before, warp, current.size))

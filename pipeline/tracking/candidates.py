@@ -13,12 +13,14 @@ from resight.pipeline.tracking.motion import Rows, to_poses
 # one. The tracker's constants then suit modest and over-confident detectors alike.
 MIN_SCORE = 0.7
 MIN_CONFIDENCE = 0.1  # anything weaker is ignored
-SAME_BOX = 0.8  # IoU above which two boxes show one thing, whatever their classes
-SAME_THING = 0.6  # IoU above which a box starts no track beside another of its class
+SAME_BOX_IOU = 0.8  # IoU above which two boxes show one thing, whatever their classes
+SAME_THING_IOU = 0.6  # IoU above which a box starts no track beside another of its class
 # A part of a thing, or one box round two, is nested with a box of its class and comparable in size.
-NESTED = 0.9  # share of the smaller box that lies in the larger
-COMPARABLE = 0.2  # IoU
-BEYOND_DOUBT = 0.9  # confidence at which a nested box is a thing of its own, like a child in front
+NESTED_SHARE = 0.9  # share of the smaller box that lies in the larger
+NESTED_IOU = 0.2  # IoU
+NESTED_CONFIDENCE = (
+    0.9  # confidence at which a nested box is a thing of its own, like a child in front
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,9 +49,11 @@ class Candidates:
         prior = ~free | (np.arange(len(free)) < new[:, None])
         boxes = self.boxes[new]
         overlap = iou(boxes, self.boxes)
-        nested = np.maximum(coverage(boxes, self.boxes), coverage(self.boxes, boxes).T) > NESTED
-        nested &= (overlap > COMPARABLE) & (self.confidence[new, None] < BEYOND_DOUBT)
-        repeats = (nested | (overlap > SAME_THING)) & (label[new, None] == label) & prior
+        nested = (
+            np.maximum(coverage(boxes, self.boxes), coverage(self.boxes, boxes).T) > NESTED_SHARE
+        )
+        nested &= (overlap > NESTED_IOU) & (self.confidence[new, None] < NESTED_CONFIDENCE)
+        repeats = (nested | (overlap > SAME_THING_IOU)) & (label[new, None] == label) & prior
         return new[~repeats.any(1)]
 
 
@@ -65,7 +69,7 @@ def select(detections: Detections, min_score: float) -> Candidates:
     rows = rows[usable[rows]]
     ordered = boxes.take(rows, 0)
     if len(rows):
-        first_alike = (iou(ordered, ordered) > SAME_BOX).argmax(1)
+        first_alike = (iou(ordered, ordered) > SAME_BOX_IOU).argmax(1)
         rows = rows[first_alike == np.arange(len(rows))]
 
     queries = None if detections.queries is None else unit(detections.queries.take(rows, 0))

@@ -14,7 +14,9 @@ from resight.pipeline.tracking.motion import Rows, same_size, to_boxes
 from resight.pipeline.tracking.tracks import Tracks
 
 GATE = 2.0  # deviations of a track's position by which a box may fail to touch its prediction
-TAILS = 2.0  # degrees of freedom of the Student's t that errors follow; boxes often jump
+DEGREES_OF_FREEDOM = (
+    2.0  # degrees of freedom of the Student's t that errors follow; boxes often jump
+)
 CLUTTER = 0.085  # box sizes; a prediction vaguer than this counts against a link
 CONFIDENCE_WEIGHT = 10.0  # gained for the candidate's confidence
 OVERLAP_WEIGHT = 1.5  # gained for the IoU with the prediction
@@ -23,17 +25,17 @@ QUERY_WEIGHT = 5.0  # lost for the cosine distance between query embeddings
 
 # A track that lives on duplicates of its neighbours is young or weak. It must not outbid them.
 UNCONFIRMED_PENALTY = 3.0
-YOUTH_PENALTY = 3.5  # lost by a new track, and none by one that has lasted `MATURE` seconds
-MATURE = 1.0
+YOUTH_PENALTY = 3.5  # lost by a new track, and none by one that has lasted `MATURE_SECONDS` seconds
+MATURE_SECONDS = 1.0
 STANDING_WEIGHT = 5.0  # gained for a track's recent confidence, above the usual
 USUAL_CONFIDENCE = 0.9
 
 # A plainly seen thing that is suddenly elsewhere inside the gate has darted, however unlikely its
 # filter finds that. Any better explanation wins.
 PLAIN_CONFIDENCE = 0.8
-LAST_RESORT = 0.1  # the fit of such a pair, besides its IoU
+DARTED_FIT = 0.1  # the fit of such a pair, besides its IoU
 
-CLOSE_CALL = 2.0  # a link is doubtful if an assignment without it fits within this much
+MIN_FIT_MARGIN = 2.0  # a link is doubtful if an assignment without it fits within this much
 
 _ALL_FOUR = np.ones(4)
 
@@ -44,7 +46,9 @@ def fits(tracks: Tracks, found: Candidates, previous: float) -> Array:
     predicted, confidence = tracks.motion.pose.take(rows, 0), found.confidence[columns]
     error, variance = tracks.motion.compare(rows, found.poses.take(columns, 0), confidence)
     overlap = paired_iou(to_boxes(predicted), found.boxes.take(columns, 0))
-    misfit = (TAILS + 1) * np.log1p(error**2 / (TAILS * variance)) + np.log(variance)
+    misfit = (DEGREES_OF_FREEDOM + 1) * np.log1p(
+        error**2 / (DEGREES_OF_FREEDOM * variance)
+    ) + np.log(variance)
     fit = (
         2 * np.log(CLUTTER**2 * predicted[:, 2] * predicted[:, 3])
         - misfit @ (_ALL_FOUR / 2)
@@ -63,12 +67,12 @@ def fits(tracks: Tracks, found: Candidates, previous: float) -> Array:
         & same_size(error, predicted)
     )
     table = np.zeros((len(tracks), len(found)))
-    table[rows, columns] = np.maximum(fit, darted * (LAST_RESORT + overlap))
+    table[rows, columns] = np.maximum(fit, darted * (DARTED_FIT + overlap))
     return table
 
 
 def _standing(tracks: Tracks) -> Array:
-    youth = np.maximum(1 - (tracks.seen - tracks.born) / MATURE, 0)
+    youth = np.maximum(1 - (tracks.seen - tracks.born) / MATURE_SECONDS, 0)
     merit = STANDING_WEIGHT * (tracks.confidence - USUAL_CONFIDENCE)
     return merit - YOUTH_PENALTY * youth - UNCONFIRMED_PENALTY * ~tracks.confirmed
 
@@ -106,4 +110,4 @@ def close_calls(fit: Array, rows: Rows, columns: Rows) -> NDArray[np.bool_]:
     gain = rivals.copy()
     gain[rows] += rivals[rows].T - own[:, None]
     gain[rivals == 0] = gain[rows, links] = -np.inf
-    return own - gain.max(0, initial=-np.inf) < CLOSE_CALL
+    return own - gain.max(0, initial=-np.inf) < MIN_FIT_MARGIN

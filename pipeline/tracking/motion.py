@@ -24,7 +24,7 @@ JITTER_GROWTH = 7  # a detection with no confidence at all jitters this many tim
 OUTLIER_NOISE = 3  # a detection's variance grows this much for each squared deviation of surprise
 JUMP = 0.5  # box sizes; a box that moves this far and keeps its size is no outlier
 SAME_SIZE = 0.2  # share by which width and height may change
-MOMENTUM = 2.5  # seconds in which an unobserved speed fades by a factor of e
+MOMENTUM_SECONDS = 2.5  # seconds in which an unobserved speed fades by a factor of e
 SHAKE = 0.7  # box heights that the whole picture may shift in a second
 
 # Unrest scales a track's noise: it rises while the track surprises the filter, and falls while it
@@ -52,7 +52,7 @@ def same_size(error: Array, predicted: Array) -> NDArray[np.bool_]:
     return within[:, 2] & within[:, 3]
 
 
-class Motion:
+class KalmanFilter:
     """The filters of T tracks. The attributes are (T, 4) views of one array."""
 
     def __init__(self) -> None:
@@ -91,8 +91,8 @@ class Motion:
         self._state[2:5] *= np.tile(zoom**2, 2)
 
     def predict(self, seconds: float) -> None:
-        fade = math.exp(-seconds / MOMENTUM)
-        travel = MOMENTUM * (1 - fade)
+        fade = math.exp(-seconds / MOMENTUM_SECONDS)
+        travel = MOMENTUM_SECONDS * (1 - fade)
         squared_size = self.pose.take(_SIZE, 1) ** 2
         mild = squared_size * np.sqrt(self._unrest)  # unrest acts fully on the drift alone
         push = mild * (ACCELERATION**2 * seconds)

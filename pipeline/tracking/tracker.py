@@ -11,22 +11,26 @@ from resight.common.boxes import Array, coverage
 from resight.common.errors import ResightError
 from resight.models.interface import Detections
 from resight.pipeline.tracking.candidates import MIN_SCORE, Candidates, select
-from resight.pipeline.tracking.matching import MATURE, add_weak, close_calls, fits, solve
+from resight.pipeline.tracking.matching import MATURE_SECONDS, add_weak, close_calls, fits, solve
 from resight.pipeline.tracking.motion import Rows, to_boxes
 from resight.pipeline.tracking.tracks import Tracks
 
-BLANK_GRACE = 1.0  # seconds that a new track outlives blank frames, which may be skipped ones
-MAX_GAP = 2.0  # seconds that a confirmed track waits to be found again
-DOUBTFUL_GAP = 0.5  # seconds missed, after which another thing may have taken a track's place
+BLANK_GRACE_SECONDS = (
+    1.0  # seconds that a new track outlives blank frames, which may be skipped ones
+)
+MAX_GAP_SECONDS = 2.0  # seconds that a confirmed track waits to be found again
+DOUBTFUL_GAP_SECONDS = (
+    0.5  # seconds missed, after which another thing may have taken a track's place
+)
 CONVINCING_FIT = 4.0  # a track that was missed for less than that needs this to be beyond doubt
-MIN_WITNESSES = 3  # tracks needed to tell a shift of the picture from their own movement
+MIN_TRACKS_FOR_SHIFT = 3  # tracks needed to tell a shift of the picture from their own movement
 CLEAR_SHIFT = 2.0  # deviations; after a larger shift the fits are worked out again
 HIDDEN_SHARE = 0.8  # of a missed track that lies inside a detected one, for it to count as hidden
 HIDDEN_ERROR = 0.2  # widths of deviation, beyond which a hidden track's place is unknown
 SMOOTHING = 0.3  # the filter's share in a reported box; the rest is the detection's
 
 
-class Link(NamedTuple):
+class TrackLink(NamedTuple):
     """A detection's place in a track."""
 
     track: int  # never reused
@@ -64,7 +68,7 @@ class Tracker:
         tracks, motion = self._tracks, self._tracks.motion
         detected = tracks.seen == self._time
         placed = motion.variance[:, 0] < (HIDDEN_ERROR * motion.pose[:, 2]) ** 2
-        rows = (~detected & placed & (tracks.seen - tracks.born >= MATURE)).nonzero()[0]
+        rows = (~detected & placed & (tracks.seen - tracks.born >= MATURE_SECONDS)).nonzero()[0]
         if not len(rows):
             return {}
         boxes = to_boxes(motion.pose)
@@ -73,7 +77,9 @@ class Tracker:
         ]
         return dict(zip(tracks.ids[rows].tolist(), boxes[rows], strict=True))
 
-    def update(self, detections: Detections, time: float, warp: Array | None = None) -> list[Link]:
+    def update(
+        self, detections: Detections, time: float, warp: Array | None = None
+    ) -> list[TrackLink]:
         """Take the next frame, and return a link for each detection that is kept.
 
         `time` is in seconds. `warp` (2x3) maps the previous frame's pixels to this one's.
@@ -85,7 +91,7 @@ class Tracker:
             tracks.motion.warp(warp)
         tracks.motion.predict(seconds)
 
-        links: list[Link] = []
+        links: list[TrackLink] = []
         columns = np.empty(0, np.intp)
         if tracks and found:
             fit, rows, columns = self._match(found, seconds)
@@ -100,8 +106,10 @@ class Tracker:
                 rows, found.rows[new], found.boxes[new], doubtful, detections.labels
             )
 
-        grace = 0 if len(detections) else BLANK_GRACE
-        alive = (time - tracks.seen <= np.where(tracks.confirmed, MAX_GAP, grace)).nonzero()[0]
+        grace = 0 if len(detections) else BLANK_GRACE_SECONDS
+        alive = (
+            time - tracks.seen <= np.where(tracks.confirmed, MAX_GAP_SECONDS, grace)
+        ).nonzero()[0]
         if len(alive) < len(tracks):
             tracks.keep(alive)
         self._time = time
@@ -125,7 +133,7 @@ class Tracker:
         """The fits and the links, allowing for camera movement that only the boxes reveal."""
         fit = fits(self._tracks, found, self._last_boxes)
         rows, columns = solve(fit[:, : found.sure])
-        if len(rows) >= MIN_WITNESSES:
+        if len(rows) >= MIN_TRACKS_FOR_SHIFT:
             poses, confidence = found.poses.take(columns, 0), found.confidence[columns]
             if self._tracks.motion.shift(rows, poses, confidence, seconds) > CLEAR_SHIFT:
                 fit = fits(self._tracks, found, self._last_boxes)
@@ -134,9 +142,9 @@ class Tracker:
 
     def _doubtful(self, fit: Array, rows: Rows, columns: Rows, time: float) -> NDArray[np.bool_]:
         seen = self._tracks.seen[rows]
-        patience = np.where(fit[rows, columns] < CONVINCING_FIT, 0, DOUBTFUL_GAP)
+        patience = np.where(fit[rows, columns] < CONVINCING_FIT, 0, DOUBTFUL_GAP_SECONDS)
         # Only frames that were looked at count as missed, unless the video itself has a hole.
-        gap = (self._time - seen > patience) | (time - seen > MAX_GAP)
+        gap = (self._time - seen > patience) | (time - seen > MAX_GAP_SECONDS)
         return gap | close_calls(fit, rows, columns)
 
     def _links(
@@ -146,10 +154,10 @@ class Tracker:
         boxes: Array,
         doubtful: NDArray[np.bool_],
         labels: Sequence[str],
-    ) -> Iterator[Link]:
+    ) -> Iterator[TrackLink]:
         tracks = self._tracks
         return map(
-            Link,
+            TrackLink,
             tracks.ids[rows].tolist(),
             detections.tolist(),
             boxes.astype(np.float32),

@@ -5,14 +5,14 @@ import numpy as np
 from resight.common.boxes import Array
 from resight.models.vectors import unit
 from resight.pipeline.tracking.candidates import Candidates
-from resight.pipeline.tracking.motion import Motion, Rows
+from resight.pipeline.tracking.motion import KalmanFilter, Rows
 
-RECENT = 0.3  # seconds over which a track's confidence and query embedding are averaged
+AVERAGING_SECONDS = 0.3  # seconds over which a track's confidence and query embedding are averaged
 
 
 class Tracks:
     def __init__(self) -> None:
-        self.motion = Motion()
+        self.motion = KalmanFilter()
         self.ids = np.empty(0, np.int64)
         self.born = np.empty(0)  # the time of the first detection
         self.seen = np.empty(0)  # and of the last
@@ -44,7 +44,10 @@ class Tracks:
         self, rows: Rows, found: Candidates, columns: Rows, time: float, seconds: float
     ) -> Array:
         """Add a candidate to each of these tracks, and return their filtered poses."""
-        kept, confidence = np.exp((self.seen[rows] - time) / RECENT), found.confidence[columns]
+        kept, confidence = (
+            np.exp((self.seen[rows] - time) / AVERAGING_SECONDS),
+            found.confidence[columns],
+        )
         self.confidence[rows] = confidence + kept * (self.confidence[rows] - confidence)
         if found.queries is not None:
             queries = found.queries[columns]

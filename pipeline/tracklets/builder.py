@@ -9,41 +9,50 @@ import numpy as np
 from resight.common.boxes import Array
 from resight.models.interface import Detections
 from resight.pipeline.sources.frame import Frame
-from resight.pipeline.tracking import Link, Tracker
+from resight.pipeline.tracking import Tracker, TrackLink
 from resight.pipeline.tracklets.crops import clarity, closest_overlap, cut_out
 from resight.pipeline.tracklets.masking import Mask
-from resight.pipeline.tracklets.tracklet import Track
+from resight.pipeline.tracklets.tracklet import Tracklet
 from resight.pipeline.tracklets.views import Pick
-from resight.pipeline.updates import Box, TrackEnded, TrackStarted, Update, View, ViewGained
+from resight.pipeline.updates import (
+    TrackBox,
+    TrackEnded,
+    TrackStarted,
+    TrackView,
+    Update,
+    ViewGained,
+)
 
 Moments = Sequence[tuple[int, float]]  # frames' numbers and times
 
-LONGEST_GAP = 0.6  # seconds that a track may be looked for in vain; after that it ends
-FORERUN = 0.1  # seconds, at most, that a thing is taken to come or go before that is detected
+MAX_MISSED_SECONDS = 0.6  # seconds that a track may be looked for in vain; after that it ends
+MAX_LEAD_SECONDS = (
+    0.1  # seconds, at most, that a thing is taken to come or go before that is detected
+)
 
 
 @dataclass(frozen=True)
-class Lane:
+class DetectorSpec:
     """What following one detector's boxes needs to know of it."""
 
     min_score: float
     query_space: str | None
 
 
-class Follower:
+class TrackletBuilder:
     """Follows one detector. A frame takes `follow` or `skip`, `see` for each pick, `release`."""
 
-    def __init__(self, lane: Lane, numbers: Iterator[int], mask: Mask) -> None:
-        self.picks: list[tuple[Track, Pick]] = []  # crops to embed in this frame
-        self.carried: dict[int, Box] = {}  # by track, if this frame was skipped
-        self._lane = lane
+    def __init__(self, spec: DetectorSpec, numbers: Iterator[int], mask: Mask) -> None:
+        self.picks: list[tuple[Tracklet, Pick]] = []  # crops to embed in this frame
+        self.carried: dict[int, TrackBox] = {}  # by track, if this frame was skipped
+        self._spec = spec
         self._numbers = numbers
         self._mask = mask
         self._hidden: set[int] = set()  # the tracker's ids that the mask hid at the last detection
-        self._tracker = Tracker(lane.min_score)
-        self._tracks: dict[int, Track] = {}  # by the tracker's id
-        self._ended: dict[int, Track] = {}  # likewise; the tracker may yet find them again
-        self._ending: list[Track] = []
+        self._tracker = Tracker(spec.min_score)
+        self._tracks: dict[int, Tracklet] = {}  # by the tracker's id
+        self._ended: dict[int, Tracklet] = {}  # likewise; the tracker may yet find them again
+        self._ending: list[Tracklet] = []
         self._updates: list[Update] = []
         self._looked = math.inf  # when a frame was last detected in; no box is carried before it
         self._warp: Array | None = None  # of the camera, over the frames just skipped
@@ -65,7 +74,7 @@ class Follower:
             row = link.detection
             keypoints = None if found.keypoints is None else found.keypoints[row]
             score, query = float(found.scores[row]), found.queries
-            box = Box(frame.number, frame.time, link.box, score, keypoints=keypoints)
+            box = TrackBox(frame.number, frame.time, link.box, score, keypoints=keypoints)
             track = self._place(link, box, found, overlap, past, late)
             track.offer(
                 clear, cut_out(frame.image, link.box), None if query is None else query[row]
@@ -78,7 +87,7 @@ class Follower:
         live = self._tracker.live
         for key, track in list(self._tracks.items()):
             track.in_view = track.last.frame == frame.number
-            if key not in live or frame.time - track.present > LONGEST_GAP:
+            if key not in live or frame.time - track.present > MAX_MISSED_SECONDS:
                 self._end(key)
         self._ended = {key: track for key, track in self._ended.items() if key in live}
 
@@ -94,10 +103,10 @@ class Follower:
     def end_all(self) -> None:
         for key in list(self._tracks):
             self._end(key)
-        self._tracker, self._ended = Tracker(self._lane.min_score), {}
+        self._tracker, self._ended = Tracker(self._spec.min_score), {}
         self._looked = math.inf  # nothing is carried back across a cut
 
-    def see(self, track: Track, view: View) -> None:
+    def see(self, track: Tracklet, view: TrackView) -> None:
         """Take the view made from a pick. A track whose looks jump is split."""
         if track.jumps(view, [other for other in self._tracks.values() if other is not track]):
             before, track = track, track.split(view, next(self._numbers))
@@ -116,14 +125,20 @@ class Follower:
     def _halves(self, past: Moments, time: float) -> tuple[Moments, Moments]:
         """The frames just skipped: those that go with the detection before, and with this one."""
         skipped = [moment for moment in past if self._looked < moment[1] < time]
-        turn = max((self._looked + time) / 2, time - FORERUN)
+        turn = max((self._looked + time) / 2, time - MAX_LEAD_SECONDS)
         count = sum(when <= turn for _, when in skipped)
         late = [moment for moment in skipped[count:] if moment[1] >= self._mask.until]
         return skipped[:count], late
 
     def _place(
-        self, link: Link, box: Box, found: Detections, overlap: float, past: Moments, late: Moments
-    ) -> Track:
+        self,
+        link: TrackLink,
+        box: TrackBox,
+        found: Detections,
+        overlap: float,
+        past: Moments,
+        late: Moments,
+    ) -> Tracklet:
         """Put the box on its track, or on a new one if there is doubt."""
         class_scores, track = found.class_scores[link.detection], self._tracks.get(link.track)
         if track and not link.doubtful and not track.parts(overlap):
@@ -137,10 +152,10 @@ class Follower:
                 self._end(link.track)
             before = self._ended.pop(link.track, None)
             follows = before.number if before else None
-            head = (Box(*moment, box.edges, box.score, carried=True) for moment in late)
+            head = (TrackBox(*moment, box.edges, box.score, carried=True) for moment in late)
             first, *rest = *head, box
             start = TrackStarted(next(self._numbers), first, link.label, follows)
-            track = self._tracks[link.track] = Track(start, self._lane.query_space)
+            track = self._tracks[link.track] = Tracklet(start, self._spec.query_space)
             track.extend(rest)
         track.kind = link.label
         return track
@@ -154,7 +169,7 @@ class Follower:
             self._ending.append(track)
             self._ended[key] = track
 
-    def _pick(self, track: Track) -> None:
+    def _pick(self, track: Tracklet) -> None:
         if pick := track.pick():
             self.picks.append((track, pick))
 

@@ -13,11 +13,13 @@ FINE_JPEG = (
     *(cv2.IMWRITE_JPEG_QUALITY, 95),
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
 )
-THUMBNAIL = (24, 24)  # pixels
-BACKDROP = 5.0  # times a thing's area; a box that large, such as a table's, does not hide it
-BEHIND = 0.4  # weight of an overlap with a thing that stands further back
-EDGE = 0.005  # share of the frame within which a box counts as cut off
-CUT_OFF = 0.5  # clarity left to such a box
+THUMBNAIL_SIZE = (24, 24)  # pixels
+BACKDROP_AREA_RATIO = (
+    5.0  # times a thing's area; a box that large, such as a table's, does not hide it
+)
+BEHIND_WEIGHT = 0.4  # weight of an overlap with a thing that stands further back
+EDGE_SHARE = 0.005  # share of the frame within which a box counts as cut off
+CUT_OFF_CLARITY = 0.5  # clarity left to such a box
 
 
 def cut_out(image: Image, box: Array) -> Image:
@@ -49,23 +51,23 @@ def closest_overlap(boxes: Array) -> Array:
 
 def clarity(boxes: Array, image: Image) -> Array:
     """(N,) from 0 to 1: how far each box is clear of the others and of the frame's edge."""
-    overlap = coverage(boxes, boxes) * (area(boxes) < BACKDROP * area(boxes)[:, None])
+    overlap = coverage(boxes, boxes) * (area(boxes) < BACKDROP_AREA_RATIO * area(boxes)[:, None])
     np.fill_diagonal(overlap, 0)
     in_front = boxes[:, 3] >= boxes[:, 3:]  # the lower foot is the nearer
-    hidden = (overlap * np.where(in_front, 1, BEHIND)).sum(axis=1).clip(0, 1)
+    hidden = (overlap * np.where(in_front, 1, BEHIND_WEIGHT)).sum(axis=1).clip(0, 1)
     shares = boxes / np.tile(image.shape[1::-1], 2)
-    at_edge = ((shares < EDGE) | (shares > 1 - EDGE)).any(axis=1)
-    return (1 - hidden) ** 2 * np.where(at_edge, CUT_OFF, 1)
+    at_edge = ((shares < EDGE_SHARE) | (shares > 1 - EDGE_SHARE)).any(axis=1)
+    return (1 - hidden) ** 2 * np.where(at_edge, CUT_OFF_CLARITY, 1)
 
 
-class Glance:
+class Thumbnail:
     """A cheap impression of a crop."""
 
     def __init__(self, crop: Image) -> None:
-        sampled = cv2.resize(crop, [2 * side for side in THUMBNAIL])
-        self.pixels = cv2.resize(sampled, THUMBNAIL, interpolation=cv2.INTER_AREA)
+        sampled = cv2.resize(crop, [2 * side for side in THUMBNAIL_SIZE])
+        self.pixels = cv2.resize(sampled, THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA)
         self.sharpness = cv2.norm(cv2.Laplacian(sampled[..., 1], cv2.CV_16S), cv2.NORM_L1)
 
-    def change(self, other: "Glance") -> float:
+    def change(self, other: "Thumbnail") -> float:
         """The mean difference in brightness, from 0 to 1."""
         return cv2.norm(self.pixels, other.pixels, cv2.NORM_L1) / self.pixels.size / 255

@@ -12,9 +12,9 @@ from resight.models.trained import Trained
 from resight.models.vectors import unit
 from resight.models.weights import MissingWeights
 from resight.pipeline.tracklets.crops import to_jpeg
-from resight.pipeline.tracklets.tracklet import Track
+from resight.pipeline.tracklets.tracklet import Tracklet
 from resight.pipeline.tracklets.views import Pick
-from resight.pipeline.updates import View
+from resight.pipeline.updates import TrackView
 
 PEOPLE = frozenset({"person", "pedestrian"})
 
@@ -48,7 +48,7 @@ class Embedders:
             case name:
                 return self._load(name)
 
-    def views(self, picks: Sequence[tuple[Track, Pick]]) -> list[View]:
+    def views(self, picks: Sequence[tuple[Tracklet, Pick]]) -> list[TrackView]:
         embedders = [self.for_label(track.kind) for track, _ in picks]
         crops: dict[Embedder, list[Image]] = defaultdict(list)
         for embedder, (_, pick) in zip(embedders, picks, strict=True):
@@ -80,13 +80,15 @@ class Embedders:
         return self._loaded["people"]
 
 
-def _query_view(track: Track, pick: Pick) -> View:
+def _query_view(track: Tracklet, pick: Pick) -> TrackView:
     if pick.query is None or track.query_space is None:
         raise ResightError("these detections have no query embeddings; choose another embedder")
     return _view(track, pick, track.query_space, unit(pick.query))
 
 
-def _view(track: Track, pick: Pick, space: str, vector: Floats) -> View:
+def _view(track: Tracklet, pick: Pick, space: str, vector: Floats) -> TrackView:
     box, jpeg = pick.box, to_jpeg(pick.crop)
     query_space = None if pick.query is None else track.query_space
-    return View(box.frame, box.time, pick.quality, jpeg, space, vector, query_space, pick.query)
+    return TrackView(
+        box.frame, box.time, pick.quality, jpeg, space, vector, query_space, pick.query
+    )

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from resight.common.boxes import Array, iou
-from resight.pipeline.tracking import Link
+from resight.pipeline.tracking import TrackLink
 
 MIN_IOU = 0.5  # with a forgotten box, for a link to be that thing
 MIN_IOU_TO_STAY = 0.2  # likewise, if its track was that thing at the last detection
@@ -23,7 +23,7 @@ class Mask:
         self._trajectories = trajectories
         self._spans = np.reshape([each[[0, -1], 0] for each in trajectories], (-1, 2))
 
-    def hidden(self, links: Sequence[Link], time: float, before: set[int]) -> set[int]:
+    def hidden(self, links: Sequence[TrackLink], time: float, before: set[int]) -> set[int]:
         """The tracker's ids of the links to leave out, given those left out the time `before`."""
         if time < self.until:
             return {link.track for link in links}

@@ -8,13 +8,13 @@ from resight.models.interface import Detections
 from resight.pipeline.sources.frame import NO_PIXELS, Frame
 from resight.pipeline.tracking import CameraMotion
 from resight.pipeline.tracking.camera import CameraStep
-from resight.pipeline.tracking.tracker import MAX_GAP
-from resight.pipeline.tracklets.builder import Follower, Lane
+from resight.pipeline.tracking.tracker import MAX_GAP_SECONDS
+from resight.pipeline.tracklets.builder import DetectorSpec, TrackletBuilder
 from resight.pipeline.tracklets.embedding import Embedders
 from resight.pipeline.tracklets.masking import Mask
-from resight.pipeline.updates import Box, Step, Update
+from resight.pipeline.updates import Step, TrackBox, Update
 
-FAINTEST = 0.1  # score for a wanted class, under which a box is something else
+MIN_CLASS_SCORE = 0.1  # score for a wanted class, under which a box is something else
 
 
 class Numbers(Iterator[int]):
@@ -30,14 +30,14 @@ class Numbers(Iterator[int]):
 class Perceiver:
     def __init__(
         self,
-        lanes: Sequence[Lane],
+        specs: Sequence[DetectorSpec],
         embedders: Embedders,
         classes: Sequence[str],
         mask: Mask | None = None,
     ) -> None:
         numbers, mask = Numbers(), mask or Mask()
         self.bookmark: Frame | None = None  # the latest, for a resumed run to detect from
-        self._followers = [Follower(lane, numbers, mask) for lane in lanes]
+        self._builders = [TrackletBuilder(spec, numbers, mask) for spec in specs]
         self._embedders = embedders
         self._classes = classes
         self._motion = CameraMotion()
@@ -47,37 +47,37 @@ class Perceiver:
         """Take a frame with each lane's detections in it, or None where a lane skipped it."""
         looked = any(found is not None for found in detections)
         camera = self._motion.update(frame.image) if looked else CameraStep()
-        for follower, found in zip(self._followers, detections, strict=True):
+        for builder, found in zip(self._builders, detections, strict=True):
             if camera.cut:
-                follower.end_all()
+                builder.end_all()
             if found is None:
-                follower.skip(frame, camera.warp)
+                builder.skip(frame, camera.warp)
             else:
-                follower.follow(frame, keep_classes(found, self._classes), camera.warp, self._past)
+                builder.follow(frame, keep_classes(found, self._classes), camera.warp, self._past)
         if frame.bookmark:
             self.bookmark = replace(frame, image=NO_PIXELS)
         self._past.append((frame.number, frame.time))
-        while frame.time - self._past[0][1] > MAX_GAP:
+        while frame.time - self._past[0][1] > MAX_GAP_SECONDS:
             self._past.popleft()
         return Step(frame.number, frame.time, self._release(), camera.warp, camera.cut)
 
-    def carried(self) -> dict[int, Box]:
+    def carried(self) -> dict[int, TrackBox]:
         """By track, where things probably are in the last frame, if their lane skipped it."""
-        return {number: box for each in self._followers for number, box in each.carried.items()}
+        return {number: box for each in self._builders for number, box in each.carried.items()}
 
     def finish(self) -> Step:
         """End every track, at the last frame observed."""
-        for follower in self._followers:
-            follower.end_all()
+        for builder in self._builders:
+            builder.end_all()
         return Step(*self._past[-1], self._release())
 
     def _release(self) -> list[Update]:
         updates = []
-        for follower in self._followers:
-            views = self._embedders.views(follower.picks)
-            for (track, _), view in zip(follower.picks, views, strict=True):
-                follower.see(track, view)
-            updates += follower.release()
+        for builder in self._builders:
+            views = self._embedders.views(builder.picks)
+            for (track, _), view in zip(builder.picks, views, strict=True):
+                builder.see(track, view)
+            updates += builder.release()
         return updates
 
 
@@ -88,4 +88,4 @@ def keep_classes(detections: Detections, classes: Sequence[str]) -> Detections:
     wanted = {n: label for n, label in enumerate(detections.labels) if label.casefold() in classes}
     scores = detections.class_scores[:, list(wanted)]
     narrowed = replace(detections, class_scores=scores, labels=tuple(wanted.values()))
-    return narrowed[narrowed.scores >= FAINTEST]
+    return narrowed[narrowed.scores >= MIN_CLASS_SCORE]

@@ -12,8 +12,8 @@ from scipy.optimize import linear_sum_assignment
 
 from resight.common.boxes import iou
 from resight.pipeline.updates import (
-    Box,
     Step,
+    TrackBox,
     TrackEnded,
     TrackExtended,
     TrackStarted,
@@ -21,19 +21,19 @@ from resight.pipeline.updates import (
     ViewGained,
 )
 
-SAME_THING = 0.6  # IoU between the two perceivers' boxes in one frame
-MOST_TRACKS = 2**32  # of one perceiver, so that each has a range of numbers to itself
+MIN_IOU = 0.6  # IoU between the two perceivers' boxes in one frame
+MAX_TRACKS = 2**32  # of one perceiver, so that each has a range of numbers to itself
 
-Extent = tuple[Box, Box]  # a track's first box, and its latest
+Extent = tuple[TrackBox, TrackBox]  # a track's first box, and its latest
 Extension = TrackStarted | TrackExtended
 
 
-class Seam:
+class TrackStitcher:
     """Rewrites the second perceiver's steps as the first would have gone on."""
 
     def __init__(self, before: Mapping[int, Extent], lead_in: Sequence[Step]) -> None:
         """`before` has the tracks that are open at the seam, and `lead_in` ends there too."""
-        self._base = lead_in[-1].frame * MOST_TRACKS
+        self._base = lead_in[-1].frame * MAX_TRACKS
         self._extents: dict[int, Extent] = {}  # of the tracks that cross, as of the seam
         boxes, views = _open_tracks(lead_in)
         self._joined = _pair(before, boxes)
@@ -103,6 +103,6 @@ def _pair(before: Mapping[int, Extent], after: Mapping[int, Sequence[Extension]]
             nearest = min(own, key=lambda update: abs(update.box.frame - last.frame)).box
             if own[0].box.frame <= last.frame:  # or a gap would be left between the two
                 overlaps[row, column] = iou(nearest.edges[None], last.edges[None]).item()
-    overlaps[overlaps < SAME_THING] = 0
+    overlaps[overlaps < MIN_IOU] = 0
     pairs = zip(*linear_sum_assignment(overlaps, maximize=True), strict=True)
     return {list(after)[row]: list(before)[col] for row, col in pairs if overlaps[row, col]}

@@ -6,9 +6,9 @@ import subprocess
 import sys
 
 import pytest
-from memories import building, kitchen
 
 from resight.app.output import printer
+from tests.support.memories import building, kitchen
 
 RESIGHT = [sys.executable, "-c", "import sys, resight.app.cli as cli; sys.exit(cli.main())"]
 LISTINGS = ["videos", "objects", "events", "unsure", "sightings 1", "history 1", "at now"]

@@ -8,14 +8,14 @@ import subprocess
 import sys
 
 import pytest
-from albums import rows
-from memories import kitchen
 from rich.console import Console
 
 from resight.app import cli
 from resight.app.output import printer
 from resight.memory import Memory, to_json
 from resight.models import progress
+from tests.support.albums import rows
+from tests.support.memories import kitchen
 
 CONTROLS = "\x1b\x07\r\x08\x7f\x9b\u2028\u202e"
 ORDINARY = "컵\u3000é می\u200cروم 👩\u200d🔬"  # with a wide space and both joiners

@@ -1,7 +1,6 @@
 """The manual names every command, option and setting, and its links lead somewhere."""
 
 import re
-from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -12,8 +11,8 @@ from resight.configs import Config
 from resight.configs.loading import PRESETS
 from resight.configs.schema import Section
 from resight.configs.training import TrainingConfig
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 PAGES = {path: path.read_text("utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
 
 

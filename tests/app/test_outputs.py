@@ -12,14 +12,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from days import film_day
-from memories import building, kitchen
 
 from resight.app.output.event_log import event_log
 from resight.memory import Memory
+from tests.support.days import film_day
+from tests.support.memories import building, kitchen
+from tests.support.paths import ROOT
 
 RUN = "run mon.mp4 --detections mon.txt --set embedder=stripes"
-RELEASED = Path(__file__).parents[1] / "memory/released/0001.db"
+RELEASED = ROOT / "tests/memory/released/0001.db"
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
 

@@ -10,13 +10,13 @@ from textwrap import dedent
 
 import numpy as np
 import pytest
-from memories import kitchen
 
 from resight.app.process import signals
-from resight.app.process.deferred_stop import Brake
+from resight.app.process.deferred_stop import DeferredStop
 from resight.memory import Memory
 from resight.pipeline.rendering.encoding import write_video
 from resight.pipeline.sources.frame import Frame
+from tests.support.memories import kitchen
 
 if os.name != "posix":
     pytest.skip("needs signals and a shell", allow_module_level=True)
@@ -130,7 +130,7 @@ def test_a_duplicate_signal_does_not_cut_the_clean_up_short():
 
 
 def test_a_signal_after_the_last_frame_is_not_lost():
-    with signals.handled(), pytest.raises(KeyboardInterrupt), Brake() as brake:
+    with signals.handled(), pytest.raises(KeyboardInterrupt), DeferredStop() as brake:
         brake.between_frames()
         signal.raise_signal(signal.SIGTERM)
     assert signals.exit_status() == 143

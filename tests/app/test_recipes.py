@@ -5,13 +5,14 @@ import shlex
 from pathlib import Path
 
 import pytest
-from footage import excerpt
-from scenes import Prop, shoot
 from skimage import data as photos
 
 from resight.app import cli
+from tests.support.footage import excerpt
+from tests.support.paths import ROOT
+from tests.support.scenes import Prop, shoot
 
-RECIPES = (Path(__file__).parents[2] / "docs/recipes.md").read_text().split("\n## ")[1:]
+RECIPES = (ROOT / "docs/recipes.md").read_text().split("\n## ")[1:]
 
 
 @pytest.fixture

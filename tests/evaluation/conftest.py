@@ -1,9 +1,9 @@
 import pytest
-from memories import FPS, building
 from sqlalchemy import update
 
 from resight.memory.store.schema import sightings
 from resight.memory.writing.objects import merge_objects
+from tests.support.memories import FPS, building
 
 
 @pytest.fixture

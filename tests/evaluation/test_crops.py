@@ -7,8 +7,8 @@ from sqlalchemy import func, select
 
 from resight.configs import ResightError, load_config
 from resight.evaluation import evaluate_crops
-from resight.evaluation.crop_trials import Player, scratch_memory, smaller
-from resight.evaluation.crops import Fold, Showing, deal, find_crops
+from resight.evaluation.crop_trials import CropTrials, scratch_memory, smaller
+from resight.evaluation.crops import CropSighting, Fold, deal, find_crops
 from resight.memory.store.schema import objects
 
 
@@ -48,11 +48,11 @@ def test_a_filling_memory_is_tried_at_each_size():
 def test_no_sighting_teaches_the_memory_about_the_next():
     names = "ann", "bob", "cat", "dan"
     vectors = {Path(name): v for name, v in zip(names, np.eye(4, 16, dtype="f4"), strict=True)}
-    ann, bob, cat, dan = (Showing(name, (Path(name),) * 3) for name in names)
-    impostor = Showing("eve", ann.crops)
-    swapped = Showing("bob", cat.crops)
+    ann, bob, cat, dan = (CropSighting(name, (Path(name),) * 3) for name in names)
+    impostor = CropSighting("eve", ann.crops)
+    swapped = CropSighting("bob", cat.crops)
     with scratch_memory() as connection:
-        player = Player(connection, "person", "osnet-test", vectors)
+        player = CropTrials(connection, "person", "osnet-test", vectors)
         arrivals = player.play(Fold([ann, bob, cat], [bob, dan, dan, impostor, swapped]))
         assert connection.scalar(select(func.count()).select_from(objects)) == 0
     outcomes = [arrival.answers["final"].outcome for arrival in arrivals]

@@ -1,11 +1,11 @@
 """The measures over time, each against a case worked out on paper. `story` is in conftest.py."""
 
 import pytest
-from memories import building
 
 from resight.evaluation import evaluate_memory, evaluate_tracks
 from resight.evaluation.measures import quoted_point, trade_off
 from resight.evaluation.outcomes import Offer
+from tests.support.memories import building
 
 
 @pytest.fixture

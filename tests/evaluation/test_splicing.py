@@ -1,20 +1,14 @@
-from importlib import import_module
-from pathlib import Path
-
 import numpy as np
 import pytest
 
+from benchmarks.support import sequences, splicing
 from resight.evaluation.arrivals import judge_arrivals
 from resight.evaluation.clips import Clip
 from resight.evaluation.matching import Matching
 
-BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
-
 
 @pytest.fixture
-def spliced(data, monkeypatch, tmp_path):
-    monkeypatch.syspath_prepend(BENCHMARKS)
-    sequences, splicing = import_module("sequences"), import_module("splicing")
+def spliced(data, tmp_path):
     scenes, fillers = ("pets", "terrace"), ("campus", "kitti")
     chosen = ([sequences.SEQUENCES[name] for name in names] for names in (scenes, fillers))
     return splicing.splice(sequences.Footage(data, tmp_path), *chosen)

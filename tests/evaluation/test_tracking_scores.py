@@ -1,13 +1,13 @@
 import json
 
 import pytest
-from memories import building
-from mot_cases import CASES, RECORDED, write_case
 from pytest import approx
 from sqlalchemy import update
 
 from resight.evaluation import evaluate_memory, evaluate_tracks
 from resight.memory.store.schema import sightings
+from tests.support.memories import building
+from tests.support.mot_cases import CASES, RECORDED, write_case
 
 
 @pytest.fixture

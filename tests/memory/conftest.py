@@ -1,9 +1,9 @@
 import shutil
 
 import pytest
-from memories import kitchen
 
 from resight.memory import Memory
+from tests.support.memories import kitchen
 
 
 @pytest.fixture(scope="session")

@@ -2,12 +2,12 @@ import random
 from contextlib import contextmanager, suppress
 
 import pytest
-from memories import building
 
 from resight.configs import ResightError
 from resight.memory import Memory
 from resight.memory.corrections.reapplying import reapply_corrections
 from resight.memory.writing.redo import delete_video
+from tests.support.memories import building
 
 
 def spans(memory, which):

@@ -4,14 +4,14 @@ import shutil
 
 import numpy as np
 import pytest
-from memories import Builder
 from sqlalchemy import delete
 
 from resight.memory import Memory
-from resight.memory.index.vector_index import VectorIndex, _Space
+from resight.memory.index.vector_index import VectorIndex, _SpaceIndex
 from resight.memory.maintenance.integrity import JPEG
 from resight.memory.store import schema
 from resight.memory.store.database import reader, writing
+from tests.support.memories import Builder
 
 SPACE, OBJECTS, VIEWS = "model-abc", 60, 6
 
@@ -69,13 +69,13 @@ def test_each_individual_is_nearest_to_itself(path):
 
 
 def test_opening_reads_the_file_and_only_the_views_since(path, monkeypatch):
-    add, read = _Space._add_new_views, []
+    add, read = _SpaceIndex._add_new_views, []
 
     def counting(space):
         add(space)
         read.append(space._added)
 
-    monkeypatch.setattr(_Space, "_add_new_views", counting)
+    monkeypatch.setattr(_SpaceIndex, "_add_new_views", counting)
     answers(path)
     assert 0 <= max(read) < 30
 

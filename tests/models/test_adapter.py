@@ -4,7 +4,6 @@ import pytest
 import skimage.data
 import torch
 import transformers
-from checkpoints import LABELS, randomise, save_deformable, save_detr
 from safetensors.torch import load_file, save_file
 from scipy.spatial.distance import cdist
 from torchvision.ops import box_convert
@@ -14,6 +13,7 @@ from resight.configs.schema import DetectorConfig, RuntimeConfig
 from resight.models import weights
 from resight.models.adapter import PREPROCESSOR, AdaptedDetector
 from resight.models.detectors import load_detector
+from tests.support.checkpoints import LABELS, randomise, save_deformable, save_detr
 
 EXACT = RuntimeConfig(device="cpu", precision="float32")
 COFFEE = skimage.data.coffee()

@@ -14,7 +14,7 @@ from resight.models.blazepalm.checkpoint import Checkpoint
 from resight.models.blazepalm.network import load_blazepalm
 from resight.models.blazepalm.palms import Palm, anchor_centres, blend, decode
 from resight.models.blazepalm.variants import FULL, ORIGINAL
-from resight.models.blazepalm.windows import Pyramid, Window
+from resight.models.blazepalm.windows import ImagePyramid, Window
 from resight.models.detectors import load_detector
 from resight.pipeline.sources import open_source, read_image
 
@@ -65,7 +65,7 @@ def litert(file, pixels):
 
 @pytest.mark.parametrize(("name", "size"), [(DEFAULT, 192), (LITE, 192), (OF_256, 256)])
 def test_network_matches_litert(weights, photo, name, size):
-    pixels = Pyramid(photo).cut(Window((size, size), (480, 270), size / 960))[None]
+    pixels = ImagePyramid(photo).cut(Window((size, size), (480, 270), size / 960))[None]
     with torch.inference_mode():
         outputs = load_blazepalm(weights / name)(torch.from_numpy(pixels))
     for ours, theirs in zip(outputs[:2], litert(weights / name, pixels), strict=True):
@@ -73,7 +73,7 @@ def test_network_matches_litert(weights, photo, name, size):
 
 
 def test_compiled_network_matches_litert(weights, detector, photo):
-    pixels = Pyramid(photo).cut(Window((192, 192), (480, 270), 0.2))[None]
+    pixels = ImagePyramid(photo).cut(Window((192, 192), (480, 270), 0.2))[None]
     outputs = detector.network(pixels)
     for ours, theirs in zip(outputs[:2], litert(weights / DEFAULT, pixels), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-3)
@@ -124,7 +124,7 @@ def test_custom_transposed_convolution_is_read_like_the_built_in_one(weights, tm
 def test_windows_are_undone_exactly(window):
     rows, columns = np.mgrid[:541, :963] + 0.5
     spot = 255 * np.exp(-((columns - 700.2) ** 2 + (rows - 200.7) ** 2) / (2 * 8**2))
-    seen = Pyramid(np.dstack([spot.round().astype(np.uint8)] * 3)).cut(window)[..., 0]
+    seen = ImagePyramid(np.dstack([spot.round().astype(np.uint8)] * 3)).cut(window)[..., 0]
     rows, columns = np.indices(seen.shape) + 0.5
     centre = np.array([np.average(columns, weights=seen), np.average(rows, weights=seen)])
     np.testing.assert_allclose(window.to_frame(centre), [700.2, 200.7], atol=0.1)

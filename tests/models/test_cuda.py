@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 import skimage.data
 import torch
-from checkpoints import save_deformable, save_detr
 
 from resight.common.errors import ResightError
 from resight.configs.schema import DetectorConfig, RuntimeConfig
@@ -17,6 +16,7 @@ from resight.models.blazepalm.detector import blueprint as palm_blueprint
 from resight.models.detectors import load_detector
 from resight.models.embedders import load_embedder
 from resight.models.runtime import Blueprint, choose_device, load_network
+from tests.support.checkpoints import save_deformable, save_detr
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a cuda device")
 

@@ -8,7 +8,6 @@ import pytest
 import skimage.data
 import torch
 import transformers
-from checkpoints import LABELS, save_deformable
 from safetensors.torch import load_file, save_file
 
 from resight.configs.schema import DetectorConfig, RuntimeConfig
@@ -21,6 +20,7 @@ from resight.models.deformable.pyramid import Pyramid
 from resight.models.detectors import load_detector
 from resight.models.detr.images import normalise, pad_to_batch
 from resight.models.resnet import ResNet
+from tests.support.checkpoints import LABELS, save_deformable
 
 FAST = RuntimeConfig(device="cpu")
 EXACT = RuntimeConfig(device="cpu", precision="float32")

@@ -6,8 +6,6 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from checkpoints import save_deformable
-from footage import excerpt
 
 from resight.common.boxes import iou
 from resight.configs import ResightError, load_config
@@ -15,6 +13,8 @@ from resight.evaluation import evaluate_memory, evaluate_tracks
 from resight.memory import Memory
 from resight.pipeline import Detections, Pipeline
 from resight.pipeline.detection.motchallenge import read_rows, track_file
+from tests.support.checkpoints import save_deformable
+from tests.support.footage import excerpt
 
 LASTING_IDS = "gt_persistent_model_labelled.txt"
 

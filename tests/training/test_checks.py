@@ -11,8 +11,8 @@ import pytest
 from resight.models.interface import Detections
 from resight.training.agreement import Agreement, agreement
 from resight.training.examples import Example, Individual
-from resight.training.recognition import Look, recognise, withhold
-from resight.training.report import Report
+from resight.training.recognition import IdentitySample, recognise, withhold
+from resight.training.report import TrainingReport
 
 PEOPLE = [Individual("hall", number, "person") for number in range(6)]
 
@@ -27,7 +27,11 @@ def test_agreement_counts_a_duplicate_and_a_wrong_class_as_false():
 
 
 def looks(vector, seconds=60):
-    return [Look(p, "a", t, vector(p.id, t)) for p in PEOPLE for t in np.arange(0, seconds, 1 / 3)]
+    return [
+        IdentitySample(p, "a", t, vector(p.id, t))
+        for p in PEOPLE
+        for t in np.arange(0, seconds, 1 / 3)
+    ]
 
 
 def test_queries_pass_only_if_they_know_the_withheld_over_a_gap():
@@ -63,7 +67,9 @@ def test_a_third_of_each_class_is_withheld():
 
 
 def test_the_report_says_plainly_what_is_unfit():
-    good = Report(Path("out"), 9, 9, 50, Agreement(0.98, 0.95, 0.96, 0.94), "int8", 25, 5, {})
+    good = TrainingReport(
+        Path("out"), 9, 9, 50, Agreement(0.98, 0.95, 0.96, 0.94), "int8", 25, 5, {}
+    )
     assert [*good.lines()][-1] == "Fit to use: resight run VIDEO --set detector.weights=out"
     for change, cause in [({"agreement": Agreement()}, "F1 of 0.0%"), ({"rate": 4}, "no faster")]:
         last = [*replace(good, **change).lines()][-1]

@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-from checkpoints import LABELS, save_deformable, save_detr
 from transformers.loss import loss_deformable_detr as deformable
 from transformers.loss import loss_for_object_detection as detr
 
@@ -13,6 +12,7 @@ from resight.training.classification import Focal, Softmax
 from resight.training.identity import contrast, likeness
 from resight.training.losses import detection_loss, proposal_loss, set_loss
 from resight.training.matching import Target, match
+from tests.support.checkpoints import LABELS, save_deformable, save_detr
 
 CLASSES, QUERIES = len(LABELS), 12
 

@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import pytest
 import skimage.data
 import torch
-from checkpoints import save_deformable, save_detr
 
 from resight.app import cli
 from resight.configs import ResightError, load_config
@@ -25,6 +24,7 @@ from resight.pipeline.tracklets import Embedders
 from resight.training import networks, train
 from resight.training.labels import read_labels
 from resight.training.loop import Loop
+from tests.support.checkpoints import save_deformable, save_detr
 
 SIZE = 64
 

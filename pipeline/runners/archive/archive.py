@@ -21,9 +21,9 @@ from resight.pipeline.runners.summary import Summary
 from resight.pipeline.sources import Source, open_source
 
 if TYPE_CHECKING:
-    from resight.pipeline.runners.ray.runner import Relay
+    from resight.pipeline.runners.ray.runner import RayRunner
 
-AHEAD = 2  # stretches in work or waiting for the writer, for each worker
+STRETCHES_PER_WORKER = 2  # stretches in work or waiting for the writer, for each worker
 
 
 class Job:
@@ -115,7 +115,7 @@ class Archive:
             )
             if address := pipeline.config.ray.address:
                 with cluster.connected(address):
-                    yield from _Window(pipeline, jobs)
+                    yield from _Prefetcher(pipeline, jobs)
             else:
                 yield from jobs
 
@@ -135,13 +135,13 @@ class Archive:
             end_batch(connection, key)
 
 
-class _Window:
+class _Prefetcher:
     """The next few jobs, with as many stretches on the cluster as keep its workers busy."""
 
     def __init__(self, pipeline: Pipeline, jobs: Iterator[Job]) -> None:
         self._pipeline = pipeline
         self._jobs = jobs
-        self._open: deque[tuple[Job, Relay | None]] = deque()
+        self._open: deque[tuple[Job, RayRunner | None]] = deque()
 
     def __iter__(self) -> Iterator[Job]:
         try:
@@ -154,8 +154,10 @@ class _Window:
 
     def _top_up(self) -> None:
         resources, workers = cluster.worker_shape(self._pipeline.config.runtime.device)
-        room = AHEAD * workers - sum(len(relay.submitted) for _, relay in self._open if relay)
-        for position in range(AHEAD * workers):
+        room = STRETCHES_PER_WORKER * workers - sum(
+            len(relay.submitted) for _, relay in self._open if relay
+        )
+        for position in range(STRETCHES_PER_WORKER * workers):
             if position == len(self._open) and not (room > 0 and self._open_next()):
                 return
             _, relay = self._open[position]
@@ -177,16 +179,16 @@ class _Window:
         if relay:
             relay.cancel()
 
-    def _relay(self, job: Job) -> "Relay | None":
+    def _relay(self, job: Job) -> "RayRunner | None":
         """None for what only this process can read. A video begun before is planned in its turn."""
-        from resight.pipeline.runners.ray.runner import Relay
+        from resight.pipeline.runners.ray.runner import RayRunner
 
         pipeline, detections = self._pipeline, job.detections and job.detections.absolute()
         if not (job.path.is_file() or job.path.is_dir()) or (detections and detections.is_fifo()):
             return None
         job.path = job.path.absolute()  # a worker has another working folder
         prior = pipeline.prior(job.source)
-        relay = Relay(pipeline, job.source, detections, None if job.unforget else prior.erased)
+        relay = RayRunner(pipeline, job.source, detections, None if job.unforget else prior.erased)
         job.player = partial(relay.play, self._top_up)
         if prior.action(job.redo, job.unforget) in (Action.START, Action.REPLACE):
             relay.plan()

@@ -12,7 +12,7 @@ import av
 from resight.configs import ResightError
 from resight.pipeline.runners.live import decoding
 from resight.pipeline.runners.live.address import Address
-from resight.pipeline.runners.live.connection import Reception
+from resight.pipeline.runners.live.connection import CameraConnection
 from resight.pipeline.sources.display import Display
 
 FIRST_WAIT = 0.5  # seconds before trying again; it doubles with each failure
@@ -31,7 +31,7 @@ class Camera:
         self.named = named  # by the user, so that the memory knows it from run to run
         self.error: str | None = None  # why it was given up
         self.delay = 0.0  # seconds from the last frame's arrival to its result
-        self.receptions: deque[Reception] = deque()  # those not yet run to their end
+        self.connections: deque[CameraConnection] = deque()  # those not yet run to their end
         self._address = address
         self._display: Display | None = None  # of the first picture, so zones and places hold
         self._size = (0, 0)
@@ -42,20 +42,20 @@ class Camera:
     @property
     def frames(self) -> int:
         """How many it has sent, dropped ones included."""
-        return self._frames + sum(each.frames for each in list(self.receptions))
+        return self._frames + sum(each.frames for each in list(self.connections))
 
     @property
     def dropped(self) -> int:
-        return self._dropped + sum(each.dropped for each in list(self.receptions))
+        return self._dropped + sum(each.dropped for each in list(self.connections))
 
     @property
     def connected(self) -> bool:
-        return any(not each.over for each in list(self.receptions))
+        return any(not each.over for each in list(self.connections))
 
     @property
     def alive(self) -> bool:
         """Whether more may come of it."""
-        return bool((self._thread and self._thread.is_alive()) or self.receptions)
+        return bool((self._thread and self._thread.is_alive()) or self.connections)
 
     def start(self, stop: threading.Event, on_news: Callable[[], object]) -> None:
         # A daemon, because nothing can interrupt a read of a silent pipe.
@@ -68,7 +68,7 @@ class Camera:
 
     def retire(self) -> None:
         """Let go of the oldest reception."""
-        spent = self.receptions.popleft()
+        spent = self.connections.popleft()
         self._frames, self._dropped = self._frames + spent.frames, self._dropped + spent.dropped
 
     def _run(self, stop: threading.Event, on_news: Callable[[], object]) -> None:
@@ -96,7 +96,7 @@ class Camera:
             wait = min(2 * wait, LONGEST_WAIT)
 
     def _receive(self, stop: threading.Event, on_news: Callable[[], object]) -> None:
-        reception = None
+        connection = None
         try:
             with self._address.open() as container:
                 stream = decoding.video_of(container)
@@ -104,23 +104,23 @@ class Camera:
                     if stop.is_set():
                         return
                     if picture:
-                        reception = reception or self._connected(stream, picture)
-                        self._check_size(picture, reception.display)
-                    if reception:
-                        reception.offer(picture)
+                        connection = connection or self._connected(stream, picture)
+                        self._check_size(picture, connection.display)
+                    if connection:
+                        connection.offer(picture)
                         on_news()
         finally:
-            if reception:
-                reception.over = True
+            if connection:
+                connection.over = True
 
-    def _connected(self, stream: av.VideoStream, picture: av.VideoFrame) -> Reception:
+    def _connected(self, stream: av.VideoStream, picture: av.VideoFrame) -> CameraConnection:
         if self._problem:
             self._problem = None
             logger.warning("%s: connected now", self.name)
         if not self._display:
             self._display, self._size = Display.of(stream, picture), (picture.width, picture.height)
-        self.receptions.append(Reception(self._display))
-        return self.receptions[-1]
+        self.connections.append(CameraConnection(self._display))
+        return self.connections[-1]
 
     def _check_size(self, picture: av.VideoFrame, display: Display) -> None:
         if (size := (picture.width, picture.height)) != self._size:

@@ -13,7 +13,7 @@ from resight.pipeline.sources.frame import Frame
 TICK = 0.001  # seconds between two frames that came at once
 
 
-class Reception:
+class CameraConnection:
     """Holds only the newest picture, so whatever the run cannot keep up with is dropped.
 
     Frames are timed as they arrive. A camera's own stamps drift and jump, or are missing.

@@ -19,11 +19,11 @@ from resight.pipeline.pipeline import Pipeline
 from resight.pipeline.runners.live.address import Address
 from resight.pipeline.runners.live.camera import Camera
 from resight.pipeline.runners.live.sampler import Sampler
-from resight.pipeline.runners.live.session_group import Ensemble
+from resight.pipeline.runners.live.session_group import SessionGroup
 from resight.pipeline.runners.summary import Summary, summarise
 from resight.pipeline.session import Result
 
-HANG_UP = 1.0  # seconds that a camera gets to close its connection
+CLOSE_TIMEOUT_SECONDS = 1.0  # seconds that a camera gets to close its connection
 BLANK_CROP = np.zeros((64, 32, 3), np.uint8)
 
 logger = logging.getLogger(__name__)
@@ -57,37 +57,37 @@ class Live:
         They are called in this thread, and frames are dropped while they run.
         """
         with writing(self._pipeline.db) as connection, self._sampling() as sampler:
-            ensemble = Ensemble(self._pipeline, connection, on_event)
+            group = SessionGroup(self._pipeline, connection, on_event)
 
             def end(camera: Camera) -> None:
-                if camera in ensemble.recordings:
-                    on_video(camera, summarise(connection, ensemble.end(camera)))
+                if camera in group.sessions:
+                    on_video(camera, summarise(connection, group.end(camera)))
 
             try:
                 for _ in self._while_watching():
                     for camera, detected in sampler.collect():
-                        on_frame(camera, self._add(ensemble, camera, detected))
-                        ensemble.commit_if_due()
+                        on_frame(camera, self._add(group, camera, detected))
+                        group.commit_if_due()
                     for camera in filter(sampler.is_through, self.cameras):
                         end(camera)
                         camera.retire()
-                    ensemble.commit_if_due()
+                    group.commit_if_due()
             finally:
-                for camera in self.cameras if ensemble.sound else ():
+                for camera in self.cameras if group.sound else ():
                     end(camera)
 
-    def _add(self, ensemble: Ensemble, camera: Camera, detected: Detected) -> Result:
-        reception, ensemble.sound = camera.receptions[0], False
-        width, height = reception.display.size
-        recording = ensemble.recordings.get(camera) or ensemble.begin(
-            *(camera, self._pipeline.detectors.lanes(), camera.name if camera.named else None),
-            start=reception.start,
+    def _add(self, group: SessionGroup, camera: Camera, detected: Detected) -> Result:
+        connection, group.sound = camera.connections[0], False
+        width, height = connection.display.size
+        session = group.sessions.get(camera) or group.begin(
+            *(camera, self._pipeline.detectors.specs(), camera.name if camera.named else None),
+            start=connection.start,
             name=camera.name,
             width=width,
             height=height,
         )
-        result = recording.add(*detected)
-        ensemble.sound, camera.delay = True, monotonic() - reception.origin - result.time
+        result = session.add(*detected)
+        group.sound, camera.delay = True, monotonic() - connection.origin - result.time
         return result
 
     def _while_watching(self) -> Iterator[None]:
@@ -114,7 +114,7 @@ class Live:
                 yield Sampler(self.cameras, detectors, pool, news)
         finally:
             self.stop()
-            deadline = monotonic() + HANG_UP
+            deadline = monotonic() + CLOSE_TIMEOUT_SECONDS
             for camera in self.cameras:
                 camera.join(max(0, deadline - monotonic()))
 

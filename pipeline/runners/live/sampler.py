@@ -12,14 +12,14 @@ from weakref import WeakKeyDictionary
 from resight.pipeline.detection.detectors import Detected, Detectors
 from resight.pipeline.detection.schedule import Schedule
 from resight.pipeline.runners.live.camera import Camera
-from resight.pipeline.runners.live.connection import Reception
+from resight.pipeline.runners.live.connection import CameraConnection
 from resight.pipeline.sources.frame import Frame
 
 LONGEST_SLEEP = 0.1  # seconds, after which the run looks up even if nothing has come
 
 
 @dataclass
-class _Batch:
+class _PendingBatch:
     cameras: list[Camera]
     detected: Future[list[Detected]]
 
@@ -34,8 +34,8 @@ class Sampler:
         self._pool = pool
         self._news = news
         self._served = dict.fromkeys(cameras, -math.inf)  # when each last gave a frame
-        self._schedules: WeakKeyDictionary[Reception, Schedule | None] = WeakKeyDictionary()
-        self._batches: deque[_Batch] = deque()
+        self._schedules: WeakKeyDictionary[CameraConnection, Schedule | None] = WeakKeyDictionary()
+        self._batches: deque[_PendingBatch] = deque()
         self._latency = 0.0  # seconds that the last batch took
 
     def collect(self) -> list[tuple[Camera, Detected]]:
@@ -49,14 +49,14 @@ class Sampler:
         if cameras := self._next_cameras():
             future = self._pool.submit(self._detect, [self._take(camera) for camera in cameras])
             future.add_done_callback(lambda _: self._news.set())
-            self._batches.append(_Batch(cameras, future))
+            self._batches.append(_PendingBatch(cameras, future))
         return done
 
     def is_through(self, camera: Camera) -> bool:
         """Has the camera's oldest reception ended, and been collected to its last frame?"""
-        if not camera.receptions or any(camera in batch.cameras for batch in self._batches):
+        if not camera.connections or any(camera in batch.cameras for batch in self._batches):
             return False
-        return camera.receptions[0].over and not camera.receptions[0].has_frame
+        return camera.connections[0].over and not camera.connections[0].has_frame
 
     def _next_cameras(self) -> list[Camera]:
         """Those that have waited longest. One camera's frames are spread out, not run in pairs."""
@@ -66,14 +66,14 @@ class Sampler:
         ready = [
             camera
             for camera, served in self._served.items()
-            if served <= rested and camera.receptions and camera.receptions[0].has_frame
+            if served <= rested and camera.connections and camera.connections[0].has_frame
         ]
         return sorted(ready, key=self._served.__getitem__)[:room]
 
     def _take(self, camera: Camera) -> Frame:
-        reception, self._served[camera] = camera.receptions[0], monotonic()
-        frame = self._detectors.plan(reception.take(), self._schedules.get(reception))
-        self._schedules[reception] = frame.schedule
+        connection, self._served[camera] = camera.connections[0], monotonic()
+        frame = self._detectors.plan(connection.take(), self._schedules.get(connection))
+        self._schedules[connection] = frame.schedule
         return frame
 
     def _detect(self, frames: list[Frame]) -> list[Detected]:

@@ -14,9 +14,9 @@ from resight.configs.schema import Device
 
 LOCAL = "local"
 CORES = 4  # for a worker, at most; a network gains little from more
-KNOCK = 10.0  # seconds that a cluster's head has to answer
+CONNECT_TIMEOUT_SECONDS = 10.0  # seconds that a cluster's head has to answer
 RETRIES = 5  # of a piece whose worker has died
-CHECKED_RAY = "2.61"  # the release whose private parts `keeping_to_itself` was read against
+CHECKED_RAY = "2.61"  # the release whose private parts `loopback_only` was read against
 
 _CLUSTER_SWITCH = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
 
@@ -33,10 +33,10 @@ def connected(address: str) -> Iterator[None]:
         return
     with ExitStack() as stack:
         if address == LOCAL:
-            stack.enter_context(keeping_to_itself())
+            stack.enter_context(loopback_only())
         stack.callback(ray.shutdown)
         try:
-            _knock(address)
+            _check_reachable(address)
             ray.init(
                 address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR
             )
@@ -49,7 +49,7 @@ def connected(address: str) -> Iterator[None]:
 
 
 @contextmanager
-def keeping_to_itself() -> Iterator[None]:
+def loopback_only() -> Iterator[None]:
     """Nodes started within listen on loopback alone, report nothing and write no settings.
 
     With the dashboard off, Ray's API server holds only the usage reporter. Even when reporting is
@@ -98,11 +98,11 @@ def _has_patched_parts() -> bool:
         return False
 
 
-def _knock(address: str) -> None:
+def _check_reachable(address: str) -> None:
     """Ray itself would try a wrong address for minutes."""
     host, _, port = address.rpartition("://")[2].rpartition(":")
     if host:
-        socket.create_connection((host.strip("[]"), int(port)), KNOCK).close()
+        socket.create_connection((host.strip("[]"), int(port)), CONNECT_TIMEOUT_SECONDS).close()
 
 
 def worker_shape(device: Device) -> tuple[dict[str, float], int]:

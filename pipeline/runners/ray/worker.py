@@ -38,7 +38,7 @@ class Baton:
         raise ResightError("a worker has another resight than this; install the same on all nodes")
 
 
-class Piece:
+class Chunk:
     """If the video has ended, the last step is the perceiver's finish."""
 
     def __init__(self, steps: Sequence[Step] = (), warnings: Sequence[str] = ()) -> None:
@@ -56,10 +56,10 @@ class Assignment:
     detections: Path | None
 
 
-def perceive(work: Assignment, baton: Baton, until: int) -> tuple[Piece, Baton]:
+def perceive(work: Assignment, baton: Baton, until: int) -> tuple[Chunk, Baton]:
     """Go on from the baton up to frame `until`, just as a run in one process would."""
     if baton.ended:
-        return Piece(), baton
+        return Chunk(), baton
     for path in filter(None, (work.video.path, work.detections)):
         if not path.exists():
             raise VideoError(f"a worker cannot find {path}; mount it at that path on all nodes")
@@ -79,7 +79,7 @@ def perceive(work: Assignment, baton: Baton, until: int) -> tuple[Piece, Baton]:
                 steps += [perceiver.finish()] if steps else []
     last = steps[-1] if steps else baton
     baton = Baton(pickling.dump(perceiver), last.frame, last.time, ended)
-    return Piece(steps, warnings), baton
+    return Chunk(steps, warnings), baton
 
 
 @lru_cache(1)
