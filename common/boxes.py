@@ -1,5 +1,6 @@
 """Box geometry. A box is left, top, right, bottom; functions take (N, 4) arrays of them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.floating[Any]]
 
+MOT_FIRST_PIXEL = 1  # MOTChallenge counts left and top from here, and resight from 0
 _TINY = 1e-9  # square pixels; keeps a ratio of empty boxes at 0
 
 
@@ -45,6 +47,15 @@ def paired_iou(a: Array, b: Array) -> Array:
 def coverage(a: Array, b: Array) -> Array:
     """(N, M): the share of each box of `a` that lies inside each box of `b`."""
     return intersection(a, b) / (area(a) + _TINY)[:, None]
+
+
+def pair_iou(a: Sequence[float], b: Sequence[float]) -> float:
+    """`iou` of two single boxes. For a loop over pairs, where numpy's overhead would dominate."""
+    width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
+    if width <= 0 or height <= 0:
+        return 0.0
+    areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
+    return width * height / (areas - width * height)
 
 
 def _shared_area(a: Array, b: Array) -> Array:

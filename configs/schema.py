@@ -1,6 +1,5 @@
 """What a YAML job may say. `docs/configuration.md` explains each key."""
 
-import re
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -19,6 +18,7 @@ from pydantic import (
 )
 from pydantic.functional_validators import ModelWrapValidatorHandler
 
+from resight.common.durations import read_duration
 from resight.common.errors import ResightError
 from resight.common.secrets import is_address
 
@@ -29,7 +29,6 @@ Label = Annotated[str, AfterValidator(str.casefold)]
 Polygon = Annotated[tuple[tuple[float, float], ...], Field(min_length=3)]
 
 OTHER_CLASSES = "default"
-SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 _one_or_many = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 _one_for_all = BeforeValidator(
@@ -38,9 +37,9 @@ _one_for_all = BeforeValidator(
 
 
 def _seconds(value: Any) -> float:
-    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", str(value))):
+    if (seconds := read_duration(str(value))) is None:
         raise ValueError("give a length of time with its unit, such as 90s, 10m, 12h or 30d")
-    return float(found[1]) * SECONDS_IN[found[2]]
+    return seconds
 
 
 def _no_streams(value: Any) -> Any:

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from sqlalchemy import Connection, select
-
 from resight.configs import Config, ResightError, load_config
 from resight.evaluation.clips import IOU, clip_of_file, read_truth
 from resight.evaluation.crop_trials import CropTrials, embed_crops, scratch_memory, smaller
 from resight.evaluation.crops import FOLDS, VIEWS, deal, find_crops
 from resight.evaluation.report import Report
 from resight.evaluation.stored import clip_of_memory
+from resight.memory.queries.footage import video_rows
 from resight.memory.queries.lookup import WhichVideo, find_video
+from resight.memory.store import Connection
 from resight.memory.store.database import reader
-from resight.memory.store.schema import videos as stored_videos
 from resight.models.progress import working
 from resight.pipeline.detection.motchallenge import sequence_folder, truth_in
 from resight.pipeline.tracklets import Embedders
@@ -126,7 +125,7 @@ def _one_each(
 def _video_of(connection: Connection, truth: Path, which: WhichVideo | None) -> int:
     if which is None:
         folder = sequence_folder(truth)
-        stored = connection.execute(select(*stored_videos.c["id", "path"]))
+        stored = video_rows(connection)
         beside = [v.id for v in stored if v.path and folder in (Path(v.path), Path(v.path).parent)]
         which = beside[0] if len(beside) == 1 else None
     return find_video(connection, which).id

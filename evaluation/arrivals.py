@@ -11,7 +11,7 @@ from resight.evaluation.clips import Clip, Stage, StoredVerdict
 from resight.evaluation.matching import Matching
 from resight.evaluation.metrics.frames import ROUNDING
 from resight.evaluation.outcomes import Answer, Arrival, Offer, Picture, captioned, outcome_of
-from resight.memory.store.schema import VISIT_GAP_SECONDS
+from resight.memory.store.visits import ends_visit
 
 T = TypeVar("T")
 Who = tuple[int, int]  # a true id, after the number of the video that it holds in
@@ -95,9 +95,7 @@ def _visits(clip: Clip, hits: dict[int, Hit], scope: int) -> Iterator[TrueVisit]
     truth = clip.truth
     times = clip.times(truth.frames)
     order = np.lexsort((truth.frames, truth.ids))
-    breaks = (np.diff(truth.ids[order]) != 0) | (
-        np.diff(times[order]) > VISIT_GAP_SECONDS + ROUNDING
-    )
+    breaks = (np.diff(truth.ids[order]) != 0) | (ends_visit(np.diff(times[order]) - ROUNDING))
     for rows in np.split(order, np.flatnonzero(breaks) + 1):
         if truth.scores[rows].any():
             who = scope, int(truth.ids[rows[0]])

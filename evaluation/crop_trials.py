@@ -8,18 +8,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from sqlalchemy import Connection, select
 
 from resight.evaluation.clips import Stage, StoredVerdict
 from resight.evaluation.crops import VIEWS, CropSighting, Fold
 from resight.evaluation.measures import MEMORY_SIZES
 from resight.evaluation.outcomes import Answer, Arrival, Offer, Picture, captioned, outcome_of
 from resight.evaluation.stored import read_verdicts
-from resight.memory.store.database import writing
-from resight.memory.store.schema import boxes, sightings
+from resight.memory.queries.footage import box_table
+from resight.memory.store import Connection
+from resight.memory.store.database import rolled_back, writing
+from resight.memory.writing.videos import add_video
 from resight.memory.writing.writer import MemoryWriter
 from resight.models.interface import Embedder, Floats
-from resight.pipeline.reid import Reidentifier
+from resight.pipeline.runners.commits import ManualCommits
+from resight.pipeline.session import Session
 from resight.pipeline.sources import read_image
 from resight.pipeline.tracklets.crops import shrink, to_jpeg
 from resight.pipeline.updates import (
@@ -45,14 +47,6 @@ def scratch_memory() -> Iterator[Connection]:
         yield connection
 
 
-@contextmanager
-def undone(connection: Connection) -> Iterator[None]:
-    """Take back whatever is written inside."""
-    with connection.begin_nested() as savepoint:
-        yield
-        savepoint.rollback()
-
-
 def embed_crops(embedder: Embedder, folds: Iterable[Fold]) -> dict[Path, Floats]:
     paths = sorted({crop for fold in folds for part in fold for s in part for crop in s.crops})
     vectors: dict[Path, Floats] = {}
@@ -65,10 +59,10 @@ def embed_crops(embedder: Embedder, folds: Iterable[Fold]) -> dict[Path, Floats]
 
 def smaller(fold: Fold) -> Iterator[Fold]:
     """The fold while its memory was filling, with about as many strangers as known individuals."""
-    known = {showing.individual for showing in fold.remembered}
+    known = {sighting.individual for sighting in fold.remembered}
     strangers = list(dict.fromkeys(s.individual for s in fold.later if s.individual not in known))
     for size in (size for size in MEMORY_SIZES if size < len(known)):
-        cast = {*(showing.individual for showing in fold.remembered[:size]), *strangers[:size]}
+        cast = {*(sighting.individual for sighting in fold.remembered[:size]), *strangers[:size]}
         yield Fold(fold.remembered[:size], [s for s in fold.later if s.individual in cast])
 
 
@@ -81,17 +75,17 @@ class CropTrials:
 
     def play(self, fold: Fold) -> list[Arrival]:
         """Fill the memory, then put each later sighting to it. None teaches it about the next."""
-        with undone(self.connection):
+        with rolled_back(self.connection):
             given = self._show(fold.remembered)
             known = {id_: s for (id_, _), s in zip(given, fold.remembered, strict=True)}
-            earlier = {showing.individual: showing for showing in fold.remembered}
+            earlier = {sighting.individual: sighting for sighting in fold.remembered}
             return [self._ask(s, known, earlier.get(s.individual)) for s in fold.later]
 
     def _ask(
-        self, showing: CropSighting, known: dict[int, CropSighting], earlier: CropSighting | None
+        self, sighting: CropSighting, known: dict[int, CropSighting], earlier: CropSighting | None
     ) -> Arrival:
-        with undone(self.connection):
-            [(final_id, verdict)] = self._show([showing])
+        with rolled_back(self.connection):
+            [(final_id, verdict)] = self._show([sighting])
 
         def answer(stage: Stage, object_id: int) -> Answer:
             right = known[object_id] is earlier if object_id in known else None
@@ -101,9 +95,9 @@ class CropTrials:
         offers = (Offer(s, known[id_] is earlier) for id_, s in scores.items() if id_ in known)
         taken_for = known.get(final_id)
         return Arrival(
-            showing.crops[0].name,
+            sighting.crops[0].name,
             time=0,
-            individual=showing.individual,
+            individual=sighting.individual,
             returning=bool(earlier),
             absence=None,
             known=len(known),
@@ -113,7 +107,7 @@ class CropTrials:
             },
             offer=max(offers, key=lambda offer: offer.score, default=None),
             pictures=captioned(
-                _picture(showing), _picture(earlier), _picture(taken_for, unless=earlier)
+                _picture(sighting), _picture(earlier), _picture(taken_for, unless=earlier)
             ),
         )
 
@@ -123,38 +117,38 @@ class CropTrials:
         The video has a camera of its own and no date, so neither place nor time tells anything.
         """
         size = {"width": SLOT * len(together), "height": SLOT}
-        recorder = MemoryWriter(self.connection, None, name="crops", **size)
-        recogniser = Reidentifier(recorder)
-        for frame in range(1, FRAMES + 1):
-            updates = [u for n, s in enumerate(together) for u in self._updates(n, s, frame)]
-            updates.sort(key=lambda update: isinstance(update, TrackEnded))
-            recogniser.apply(Step(frame, (frame - 1) * FRAME_PERIOD, updates))
-        recogniser.finish()
-        recorder.flush()
+        video_id = add_video(self.connection, None, name="crops", **size)
+        session = Session(MemoryWriter(self.connection, video_id), ManualCommits())
+        *steps, last = (self._step(together, frame) for frame in range(1, FRAMES + 1))
+        session.apply_all(steps)
+        session.finish(last)
 
-        verdicts = read_verdicts(self.connection, recorder.video_id)
-        left_to_right = (
-            select(sightings.c.id, sightings.c.object_id)
-            .join(boxes)
-            .where(sightings.c.video_id == recorder.video_id, boxes.c.frame == 1)
-            .order_by(boxes.c.left)
-        )
-        return [(r.object_id, verdicts[r.id]) for r in self.connection.execute(left_to_right)]
+        verdicts = read_verdicts(self.connection, video_id)
+        boxes = box_table(self.connection, video_id, label=None).tolist()
+        first_frame = [(left, ids) for frame, *ids, _, left, _, _, _ in boxes if frame == 1]
+        return [(int(owner), verdicts[int(own)]) for _, (owner, own) in sorted(first_frame)]
 
-    def _updates(self, slot: int, showing: CropSighting, frame: int) -> Iterator[Update]:
+    def _step(self, together: Sequence[CropSighting], frame: int) -> Step:
+        updates = [
+            u for slot, each in enumerate(together) for u in self._updates(slot, each, frame)
+        ]
+        updates.sort(key=lambda update: isinstance(update, TrackEnded))
+        return Step(frame, (frame - 1) * FRAME_PERIOD, updates)
+
+    def _updates(self, slot: int, sighting: CropSighting, frame: int) -> Iterator[Update]:
         track, time = slot + 1, (frame - 1) * FRAME_PERIOD
         edges = SLOT * np.array([slot + 0.25, 0.25, slot + 0.75, 0.75], np.float32)
         box = TrackBox(frame, time, edges, score=1)
         yield (TrackStarted if frame == 1 else TrackExtended)(track, box, self.label)
-        if 0 <= (view := frame - 2) < len(showing.crops):
-            vector = self.vectors[showing.crops[view]]
+        if 0 <= (view := frame - 2) < len(sighting.crops):
+            vector = self.vectors[sighting.crops[view]]
             yield ViewGained(track, TrackView(frame, time, 1, b"", self.space, vector))
         if frame == FRAMES:
             yield TrackEnded(track, box)
 
 
-def _picture(showing: CropSighting | None, unless: CropSighting | None = None) -> Picture | None:
-    return partial(_as_jpeg, showing.crops[0]) if showing and showing is not unless else None
+def _picture(sighting: CropSighting | None, unless: CropSighting | None = None) -> Picture | None:
+    return partial(_as_jpeg, sighting.crops[0]) if sighting and sighting is not unless else None
 
 
 def _as_jpeg(path: Path) -> bytes:

@@ -5,13 +5,16 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
+from resight.evaluation.figures import Figures
 from resight.evaluation.plots import plots
-from resight.evaluation.report import Report
+from resight.evaluation.tables import tables
 from resight.memory.store.times import format_seconds
 
 
-def render(report: Report) -> str:
+def render(report: Figures) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters.update(base64=lambda data: b64encode(data).decode(), time=format_seconds)
     template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    return environment.from_string(template).render(report=report, plots=plots(report))
+    return environment.from_string(template).render(
+        report=report, tables=tables(report), plots=plots(report)
+    )

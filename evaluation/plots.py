@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from resight.evaluation.figures import Figures
 from resight.evaluation.measures import PROMPT_SECONDS, STRANGERS_ACCEPTED, Share
 from resight.evaluation.outcomes import OF_RETURNS
-from resight.evaluation.report import Report
 
 INCHES = (5.4, 3.4)
 LEGIBLE = 0.05  # share of a bar from which a count fits in it
@@ -27,10 +27,10 @@ LINES = {"first": "--", "final": "-"}
 MARKED = {"first": "x--", "final": "o-"}
 
 
-def plots(report: Report) -> Iterator[tuple[str, bytes]]:
+def plots(report: Figures) -> Iterator[tuple[str, bytes]]:
     """Each with its title, unless it would be empty."""
     final = report.verdicts["final"]
-    wanted: list[tuple[str, Callable[[Axes, Report], None], object]] = [
+    wanted: list[tuple[str, Callable[[Axes, Figures], None], object]] = [
         ("Returns by length of absence", _returns, final.returns["recognised"].total),
         ("Recognised against strangers accepted", _curve, report.curve),
         ("IDF1 by time horizon", _horizons, report.tracking),
@@ -48,7 +48,7 @@ def plots(report: Report) -> Iterator[tuple[str, bytes]]:
             yield title, svg.getvalue()
 
 
-def _returns(axes: Axes, report: Report) -> None:
+def _returns(axes: Axes, report: Figures) -> None:
     bars = {
         f"{absence}, {stage}": verdicts.by_absence[absence]
         for absence, outcomes in report.verdicts["final"].by_absence.items()
@@ -67,7 +67,7 @@ def _returns(axes: Axes, report: Report) -> None:
     axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _curve(axes: Axes, report: Report) -> None:
+def _curve(axes: Axes, report: Figures) -> None:
     accepted = _rates([point.accepted for point in report.curve])
     recognised = _rates([point.recognised for point in report.curve])
     axes.step(accepted, recognised, where="post", color=COLOURS["final"], label="by threshold")
@@ -80,7 +80,7 @@ def _curve(axes: Axes, report: Report) -> None:
     _percent(axes, "returns recognised")
 
 
-def _horizons(axes: Axes, report: Report) -> None:
+def _horizons(axes: Axes, report: Figures) -> None:
     for stage, tracking in report.tracking.items():
         names, values = zip(*tracking.idf1_by_horizon.items(), strict=True)
         axes.plot(names, values, MARKED[stage], color=COLOURS[stage], label=f"{stage} ids")
@@ -88,7 +88,7 @@ def _horizons(axes: Axes, report: Report) -> None:
     _percent(axes, "IDF1")
 
 
-def _filling(axes: Axes, report: Report) -> None:
+def _filling(axes: Axes, report: Figures) -> None:
     for stage, verdicts in report.verdicts.items():
         bands = verdicts.by_memory_size
         for outcome in next(iter(bands.values())):
@@ -99,7 +99,7 @@ def _filling(axes: Axes, report: Report) -> None:
     _percent(axes, "of returns, of strangers")
 
 
-def _delays(axes: Axes, report: Report) -> None:
+def _delays(axes: Axes, report: Figures) -> None:
     for stage in report.verdicts:
         if delays := [d for a in report.arrivals if (d := a.answers[stage].delay) is not None]:
             axes.ecdf(delays, color=COLOURS[stage], linestyle=LINES[stage], label=stage)

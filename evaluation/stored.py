@@ -2,18 +2,15 @@
 
 import logging
 from collections.abc import Callable
-from functools import partial
-from itertools import chain
 
 import numpy as np
-from sqlalchemy import Connection, func, select
 
 from resight.common.boxes import Array
 from resight.evaluation.clips import IOU, Clip, StoredVerdict, rows_of
 from resight.evaluation.metrics.frames import Ints
-from resight.memory.queries.filters import resolve
+from resight.memory.queries import footage
 from resight.memory.queries.lookup import WhichVideo, find_video
-from resight.memory.store.schema import boxes, events, objects, sightings, unscaled, views
+from resight.memory.store import Connection
 from resight.memory.store.timeline import AnyRow
 from resight.pipeline.detection.motchallenge import Rows
 
@@ -35,18 +32,11 @@ def clip_of_memory(
             video.frames,
             video.name,
         )
-    chosen = [sightings.c.video_id == video.id, *resolve(connection, {"label": label}).on_objects()]
-    owned = sightings.join(objects, objects.c.id == sightings.c.object_id)
-    labels = connection.scalars(
-        select(objects.c.label).select_from(owned).where(*chosen).distinct()
-    ).all()
+    labels = footage.labels_in(connection, video.id, label)
     if len(labels) > 1:
         logger.warning("scoring all of %s; --label picks one", ", ".join(sorted(labels)))
 
-    measures = map(unscaled, boxes.c["time", "left", "top", "right", "bottom"])
-    query = select(boxes.c.frame, objects.c.id, sightings.c.id, *measures)
-    rows = connection.execute(query.select_from(owned.join(boxes)).where(*chosen))
-    table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 8)
+    table = footage.box_table(connection, video.id, label)
     frames, ids, owners = table[:, :3].T.astype(np.int64)
     return Clip(
         f"{video.name} ({video.id})",
@@ -54,7 +44,7 @@ def clip_of_memory(
         rows_of(frames, ids, table[:, 4:]),
         _timing(frames, table[:, 3], video),
         iou,
-        partial(_nearest_view, connection, owners, frames),
+        lambda row: footage.nearest_crop(connection, int(owners[row]), int(frames[row])),
         owners,
         read_verdicts(connection, video.id),
     )
@@ -62,13 +52,10 @@ def clip_of_memory(
 
 def read_verdicts(connection: Connection, video_id: int) -> dict[int, StoredVerdict]:
     """The verdict of each of a video's sightings."""
-    ask = connection.execute
-    merged = select(objects.c.id, objects.c.successor_id).where(objects.c.successor_id.is_not(None))
-    successors = {row.id: row.successor_id for row in ask(merged)}
-    revisions = select(events.c.sighting_id, func.max(events.c.time).label("time")).where(
-        events.c.video_id == video_id, events.c.type == "revised"
+    successors, revised = (
+        footage.successors(connection),
+        footage.last_revisions(connection, video_id),
     )
-    revised = {row.sighting_id: row.time for row in ask(revisions.group_by(events.c.sighting_id))}
 
     def verdict(row: AnyRow) -> StoredVerdict:
         kept = row.first_object_id == row.object_id
@@ -82,8 +69,7 @@ def read_verdicts(connection: Connection, video_id: int) -> dict[int, StoredVerd
             {successors.get(other, other): s for other, s in reversed(row.candidates or [])},
         )
 
-    here = select(sightings).where(sightings.c.video_id == video_id)
-    return {row.id: verdict(row) for row in ask(here)}
+    return {row.id: verdict(row) for row in footage.sighting_rows(connection, video_id)}
 
 
 def _timing(frames: Ints, times: Array, video: AnyRow) -> Callable[[Ints], Array]:
@@ -91,8 +77,3 @@ def _timing(frames: Ints, times: Array, video: AnyRow) -> Callable[[Ints], Array
     numbers, firsts = np.unique(np.r_[frames, video.frames, 1], return_index=True)
     known = np.r_[times, video.duration, 0][firsts]
     return lambda wanted: np.interp(wanted, numbers, known)
-
-
-def _nearest_view(connection: Connection, owners: Ints, frames: Ints, row: int) -> bytes | None:
-    own = select(views.c.crop).where(views.c.sighting_id == int(owners[row]))
-    return connection.scalar(own.order_by(func.abs(views.c.frame - int(frames[row]))).limit(1))

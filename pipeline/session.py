@@ -1,166 +1,161 @@
-"""One video on its way into the memory: the flow from detections to committed verdicts."""
+"""One video on its way into the memory. `process_frame` is the path from a frame to a commit."""
 
-import math
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from resight.configs.schema import Polygon
-from resight.memory.corrections.reapplying import reapply_corrections
 from resight.memory.records import Event
 from resight.memory.writing.writer import MemoryWriter
-from resight.models.interface import Detections, Floats
-from resight.pipeline.reid import Reidentifier
+from resight.models.interface import Detections
+from resight.pipeline.reid import Reidentifier, ReidState
 from resight.pipeline.reid.gallery import Gallery
-from resight.pipeline.relations import Relations
-from resight.pipeline.sources.frame import NO_PIXELS, Frame
+from resight.pipeline.reid.results import InView, Result, things_in_view
+from resight.pipeline.relations import Relations, RelationsState, Rules
+from resight.pipeline.sources.frame import Frame
+from resight.pipeline.tracking.scene import Scene
 from resight.pipeline.tracklets import Perceiver
 from resight.pipeline.tracklets.stitching import TrackStitcher
-from resight.pipeline.updates import Step
+from resight.pipeline.updates import Step, TrackBox
 
-FLUSH_SECONDS = 0.5  # seconds of video between the moments at which a run may commit, events aside
-
-
-@dataclass(frozen=True, slots=True)
-class InView:
-    """A thing in the frame. It has no id or verdict yet in its first moments."""
-
-    object_id: int | None
-    label: str
-    verdict: str | None
-    box: Floats  # left, top, right, bottom
-    score: float
-    keypoints: Floats | None
-    carried: bool  # the frame was not detected in, so the box is a prediction
+FLUSH_SECONDS = 0.5  # of video between flushes; an event brings one on at once
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
-    """What was known when a frame had been taken in."""
-
-    frame: int
-    time: float
-    in_view: list[InView]
-    events: list[Event]
+def process_frame(
+    perceiver: Perceiver, session: Session, frame: Frame, detections: Sequence[Detections | None]
+) -> Result:
+    step = perceiver.observe(frame, detections)  # tracks and their views
+    events = session.apply(step)  # verdicts, relations, and perhaps a commit
+    return Result(step.frame, step.time, session.in_view(perceiver.carried()), events)
 
 
 class Session:
-    """All the state of a video's run. `checkpoint.py` saves and restores it."""
+    """Writes one video's steps to the memory.
+
+    What is written depends on the steps alone. The `policy` only decides when it is committed.
+    """
 
     def __init__(
         self,
-        perceiver: Perceiver,
         writer: MemoryWriter,
-        zones: Mapping[str, Polygon],
+        policy: CommitPolicy,
+        rules: Rules | None = None,
         gallery: Gallery | None = None,
+        state: SessionState | None = None,
     ) -> None:
-        self.perceiver = perceiver
-        self.writer = writer
-        self.frame, self.time = 0, 0.0  # of the last step
+        """Videos that run at once share a `gallery`. `state` is a checkpoint's, to go on from."""
+        self.writer, self._policy = writer, policy
+        self.gallery = gallery or Gallery(writer.connection)
+        self.state = state = state or SessionState(Scene((writer.camera_id, 0)))
         self.finished = False
-        self.unsaved_steps: list[Step] | None = None  # collected for a redo's journal
-        self._stitcher: TrackStitcher | None = (
-            None  # once another perceiver has taken over from the first
-        )
-        self._reidentifier = Reidentifier(writer, gallery)
-        self._beaten = 0.0
-        self._relations = Relations(zones)
+        self._reidentifier = Reidentifier(writer, self.gallery, state.scene, state.reid)
+        self._relations = Relations(writer, rules or Rules(), state.scene, state.relations)
+
+    def apply(self, step: Step) -> list[Event]:
+        """Write a step. If that leads to a commit, return the events since the last one."""
+        self._policy.note([step])
+        flushed = self._write(step)
+        return self.commit() if flushed and self._policy.is_due(self) else []
+
+    def _write(self, step: Step) -> bool:
+        state, step = self.state, self._stitched(step)
+        state.scene.advance(step)
+        self._reidentifier.apply(step)
+        self._relations.apply(step, state.reid.live)
+        if not self.writer.has_unflushed_events and step.time - state.flushed < FLUSH_SECONDS:
+            return False
+        state.flushed = step.time
+        self.flush()
+        return True
+
+    def flush(self) -> None:
+        """Bring the open transaction up to date with the steps so far."""
+        self._relations.write()
+        self.writer.flush()
+
+    def commit(self) -> list[Event]:
+        """Have the policy commit now, and return the events that may be passed on."""
+        self.writer.flush()
+        self.writer.set_progress(self.frame, self.time, self.finished)
+        return self._policy.commit(self, self.writer.take_events())
+
+    def finish(self, last: Step) -> Result:
+        """End the video with the perceiver's last step, and commit."""
+        last = self._stitched(last)
+        self.state.scene.advance(last)
+        self._reidentifier.apply(last)
+        self._reidentifier.finish()
+        self._relations.finish(last)
+        self.writer.reapply_corrections()
+        self.finished = True
+        events = self.commit()
+        self.gallery.close(self.writer.video_id)
+        return Result(last.frame, last.time, [], events)
+
+    def apply_all(self, steps: Sequence[Step]) -> None:
+        """Write steps that were perceived elsewhere or earlier, without committing.
+
+        Steps of frames that are already written are the lead-in of a perceiver that takes over.
+        """
+        self._policy.note(steps)
+        if lead_in := [step for step in steps if step.frame <= self.frame]:
+            live = self.state.reid.live
+            extents = {track: (each.first.box, each.last.box) for track, each in live.items()}
+            self.state.stitcher = TrackStitcher.between(extents, lead_in)
+        for step in steps[len(lead_in) :]:
+            self._write(step)
+
+    def reopen(self, time: float) -> None:
+        """Take up a video that is stored up to `time`, without the state of that run."""
+        self._reidentifier.reopen(time)
+
+    def in_view(self, predicted: Mapping[int, TrackBox]) -> list[InView]:
+        """The things in the last frame. `predicted` has boxes for tracks that it has none for."""
+        if stitcher := self.state.stitcher:
+            predicted = {stitcher.number(track): box for track, box in predicted.items()}
+        return things_in_view(self.state.reid.live, predicted, self.frame)
+
+    def open_sightings(self) -> set[int]:
+        """The ids of the sightings that may yet be written to."""
+        return {
+            s.id for part in (self._reidentifier, self._relations) for s in part.open_sightings()
+        }
 
     @property
-    def gallery(self) -> Gallery:
-        return self._reidentifier.gallery
+    def frame(self) -> int:
+        """Of the last step; 0 before the first."""
+        return self.state.scene.now.frame
 
-    def add(self, frame: Frame, detections: Sequence[Detections | None]) -> Result:
-        step = self.perceiver.observe(frame, detections)
-        self._collect([step])
-        events = self._take(step)
-        return Result(self.frame, self.time, self._in_view(self.frame), events)
+    @property
+    def time(self) -> float:
+        return self.state.scene.now.time
 
-    def reopen(self, frame: int, time: float, specs: int) -> None:
-        """Go on after a frame that is stored, without the state of the run that stored it."""
-        self._reidentifier.reopen(time)
-        self.add(Frame(frame, time, NO_PIXELS), [None] * specs)
+    def _stitched(self, step: Step) -> Step:
+        return self.state.stitcher.translate(step) if self.state.stitcher else step
 
-    def absorb(self, steps: Sequence[Step], perceiver: Perceiver | None) -> Result:
-        """Take steps that were made elsewhere, and commit them with their `perceiver` if given.
 
-        Steps of frames that are already in are another perceiver's lead-in: it takes over here.
-        """
-        self._collect(steps)
-        if lead_in := [step for step in steps if step.frame <= self.frame]:
-            live = self._reidentifier.live.items()
-            self._stitcher = TrackStitcher(
-                {track: (s.first.box, s.last.box) for track, s in live}, lead_in
-            )
-        self.writer.hold(math.inf)  # until then a checkpoint would lack its perceiver
-        for step in steps[len(lead_in) :]:
-            self._take(step)
-        self.perceiver = perceiver or self.perceiver
-        events = self.writer.commit(self.frame, self.time) if perceiver else []
-        return Result(self.frame, self.time, [], events)
+@dataclass(eq=False)
+class SessionState:
+    """All that a session carries from one step to the next, besides its gallery."""
 
-    def prepare(self) -> list[Event]:
-        """Be fit for a commit that is made for several videos, and return what it announces."""
-        self._relations.write(self.time, self.writer)
-        return self.writer.prepare(self.frame, self.time)
+    scene: Scene
+    reid: ReidState = field(default_factory=ReidState)
+    relations: RelationsState = field(default_factory=RelationsState)
+    stitcher: TrackStitcher | None = None  # once another perceiver has taken over from the first
+    flushed: float = 0.0  # the video's time at the last flush
 
-    def in_hand(self) -> set[int]:
-        """The ids of the sightings that may yet be written to."""
-        return {s.id for s in (*self._reidentifier.in_hand(), *self._relations.in_hand())}
 
-    def finish(self, step: Step | None = None) -> Result:
-        """End the video, with the perceiver's last `step` if that was made elsewhere."""
-        step = step or self.perceiver.finish()
-        if self._stitcher:
-            step = self._stitcher.translate(step)
-        self._reidentifier.apply(step)
-        self._reidentifier.finish()
-        self._relations.finish(step, self._reidentifier.scene, self.writer)
-        self.writer.amend(reapply_corrections)
-        events = self.writer.commit(step.frame, step.time, finished=True)
-        self.finished = True
-        self.gallery.close(self.writer.video_id)
-        return Result(step.frame, step.time, [], events)
+class CommitPolicy(ABC):
+    """When a session commits, and what is saved with each commit. See `runners/commits.py`."""
 
-    def _collect(self, steps: Sequence[Step]) -> None:
-        if self.unsaved_steps is not None:
-            self.unsaved_steps += steps
+    @abstractmethod
+    def is_due(self, session: Session) -> bool:
+        """Asked after each flush."""
 
-    def _take(self, step: Step) -> list[Event]:
-        """The writer's work. Returns the events of a commit, if it makes one."""
-        if self._stitcher:
-            step = self._stitcher.translate(step)
-        self.frame, self.time = step.frame, step.time
-        self._reidentifier.apply(step)
-        scene, live = self._reidentifier.scene, self._reidentifier.live
-        self._relations.observe(step, scene, live, self.writer)
-        if not self.writer.has_news and step.time - self._beaten < FLUSH_SECONDS:
-            return []
-        self._beaten = step.time
-        self._relations.write(step.time, self.writer)
-        return self.writer.beat(step.frame, step.time)
+    @abstractmethod
+    def commit(self, session: Session, events: list[Event]) -> list[Event]:
+        """Commit a flushed session with its new events, and return those to pass on."""
 
-    def _in_view(self, frame: int) -> list[InView]:
-        live = self._reidentifier.live.values()
-        taken = {sighting.owner for sighting in live}
-        things, carried = [], self.perceiver.carried()
-        if self._stitcher:
-            carried = {self._stitcher.number(track): box for track, box in carried.items()}
-        for track, sighting in self._reidentifier.live.items():
-            box, known = carried.get(track, sighting.last.box), sighting.owner
-            # Until its own verdict, a track that picks up from another shows that one's id.
-            if not known and sighting.follows and sighting.follows.owner not in taken:
-                known = sighting.follows.owner
-                taken.add(known)
-            if box.frame == frame:
-                object_id, verdict = (known.id, known.verdict) if known else (None, None)
-                thing = InView(
-                    object_id,
-                    sighting.label,
-                    verdict,
-                    box.edges,
-                    box.score,
-                    box.keypoints,
-                    box.carried,
-                )
-                things.append(thing)
-        return things
+    def note(self, steps: Sequence[Step]) -> None:  # noqa: B027
+        """Hear of the steps that the session is about to write."""

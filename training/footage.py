@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from sqlalchemy import Connection, select
 
 from resight.configs import ResightError
 from resight.configs.schema import DetectorConfig, SourceConfig
+from resight.memory.queries.footage import labelled_boxes, video_rows
+from resight.memory.queries.spaces import settings_by_video
+from resight.memory.store import Connection
 from resight.memory.store.database import reader
-from resight.memory.store.schema import boxes, objects, sightings, videos
-from resight.memory.store.timeline import VIDEO_ORDER, AnyRow
+from resight.memory.store.timeline import AnyRow
 from resight.models.query_detector import resize_shorter_side
 from resight.pipeline.checkpoint.prior import reopen
 from resight.pipeline.detection.motchallenge import read_rows, sequence_folder
-from resight.pipeline.reid.spaces import settings_of
 from resight.pipeline.sources import Source, open_source
 from resight.pipeline.sources.folder import SEQUENCE_FRAMES
 from resight.pipeline.sources.video import SUFFIXES
@@ -48,7 +48,7 @@ def read_memory(path: Path, classes: tuple[str, ...], size: int) -> list[Example
     """The frames of the memory's videos, which must still be where they were run."""
     examples: list[Example] = []
     with reader(path.absolute()).connect() as connection:
-        rows = connection.execute(select(videos).order_by(*VIDEO_ORDER)).all()
+        rows = video_rows(connection)
         found = [(row, source) for row in rows if (source := _reopen(connection, row))]
         if not found:
             raise ResightError(
@@ -64,7 +64,7 @@ def read_memory(path: Path, classes: tuple[str, ...], size: int) -> list[Example
 def teacher_of(path: Path) -> tuple[DetectorConfig, ...]:
     """The detectors of the memory's latest video. It has none if the boxes were brought to it."""
     with reader(path.absolute()).connect() as connection:
-        *_, latest = settings_of(connection).values()
+        *_, latest = settings_by_video(connection).values()
     listed = [] if latest.get("detections") else latest.get("detector", [])
     return tuple(DetectorConfig(**each) for each in listed)
 
@@ -103,15 +103,13 @@ def _remembered(
     connection: Connection, video_id: int, source: str, classes: tuple[str, ...]
 ) -> Things:
     """An unsure object's boxes are as good as any, but its id is not."""
-    query = select(*boxes.c["frame", "carried", "left", "top", "right", "bottom"], objects)
-    query = query.select_from(boxes.join(sightings).join(objects))
     things, detected = defaultdict(list), set()
-    for row in connection.execute(query.where(sightings.c.video_id == video_id)):
+    for row in labelled_boxes(connection, video_id):
         label = row.label.casefold()
         if not row.carried:
             detected.add(row.frame)
         if not classes or label in classes:
-            individual = None if row.provisional else Individual(source, row.id, label)
+            individual = None if row.provisional else Individual(source, row.object_id, label)
             box = row.left, row.top, row.right, row.bottom
             things[row.frame].append(_LabelledBox(box, label, individual))
     return {frame: each if frame in detected else None for frame, each in things.items()}

@@ -69,7 +69,10 @@ def _identity(label: str, check: Check) -> Iterator[str]:
     if check.withheld.passed:
         yield "  Passed: `embedder: auto` uses the queries, and no crop network runs."
     else:
-        yield f"  Under {MIN_RECOGNISED:.0%} of the withheld are recognised, so `embedder: auto` uses crops."
+        yield (
+            f"  Under {MIN_RECOGNISED:.0%} of the withheld are recognised, "
+            "so `embedder: auto` uses crops."
+        )
 
 
 def _rates(result: Recognition, kind: str) -> str:

@@ -85,7 +85,7 @@ def _labels(config: Config) -> tuple[str, ...]:
 
 def _used_by(config: Config) -> list[str]:
     from resight.models.embedders.people import OSNET
-    from resight.pipeline.tracklets.embedding import PEOPLE
+    from resight.pipeline.detection.classes import PEOPLE
 
     names = [detector.weights for detector in config.detector]
     for label in _labels(config):

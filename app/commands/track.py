@@ -14,7 +14,7 @@ def track(
     min_score: Annotated[float | None, Option(help="The score that starts a track.")] = None,
 ) -> None:
     """Link boxes into tracks, without video or memory, and print MOTChallenge rows."""
-    from resight.pipeline.detection.motchallenge import track_file
+    from resight.pipeline.runners.track import track_file
     from resight.pipeline.tracking import MIN_SCORE
 
     rows = track_file(detections, fps, MIN_SCORE if min_score is None else min_score)

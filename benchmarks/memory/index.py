@@ -9,16 +9,17 @@ import argparse
 import resource
 import time
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from sqlalchemy import Connection, insert
+from sqlalchemy import insert
 from threadpoolctl import threadpool_limits
 
 from resight.configs.schema import RuntimeConfig
 from resight.memory.index.vector_index import VectorIndex
 from resight.memory.maintenance.integrity import JPEG
-from resight.memory.store import schema
+from resight.memory.store import Connection, schema
 from resight.memory.store.database import reader, writing
 from resight.models.embedders import load_embedder
 from resight.pipeline.reid.appearance import Appearance
@@ -128,18 +129,18 @@ def true_best(connection: Connection, queries: np.ndarray) -> np.ndarray:
 
 
 def measure(connection: Connection, queries: list[Appearance], truth: np.ndarray) -> None:
-    index, started = VectorIndex(connection), time.perf_counter()
-    index.nearest_objects(SPACE, queries[0].mean, 1)
+    gallery, started = Gallery(connection), time.perf_counter()
+    gallery.candidates([replace(queries[0])])
     print(f"opening: {time.perf_counter() - started:.2f} s")
     edges = np.array([0, 0, 50, 50], np.float32)
     place = Place(TrackBox(1, 0, edges, score=1), (0, 0), edges)
-    gallery, seconds, hits = Gallery(connection, index), [], []
-    for looks, best in zip(queries, truth, strict=True):
+    seconds, hits = [], []
+    for query, best in zip(queries, truth, strict=True):
         started = time.perf_counter()
-        candidates = {known: known.looks(SPACE) for known in gallery.candidates([looks])}
-        assign([weigh(GallerySighting(0, "thing", place, place), looks, candidates, [])], [None])
+        candidates = {each: each.appearance(SPACE) for each in gallery.candidates([query])}
+        assign([weigh(GallerySighting(0, "thing", place, place), query, candidates, [])], [None])
         seconds.append(time.perf_counter() - started)
-        hits.append(best in {known.id for known in candidates})
+        hits.append(best in {each.id for each in candidates})
     middle, slow = 1000 * np.percentile(seconds, [50, 95])
     print(f"a verdict: median {middle:.2f} ms, 95th percentile {slow:.2f} ms")
     for kind, own in zip(("returns", "strangers"), np.split(np.array(hits), 2), strict=True):
@@ -163,7 +164,7 @@ def main() -> None:
     if not args.memory.exists():
         with writing(args.memory) as connection:
             generate(connection, population, args.objects)
-            np.save(answers, true_best(connection, np.array([looks.mean for looks in queries])))
+            np.save(answers, true_best(connection, np.array([query.mean for query in queries])))
     with writing(args.memory) as connection:
         started = time.process_time()
         VectorIndex(connection).nearest_objects(SPACE, queries[0].mean, 1)

@@ -1,6 +1,8 @@
-"""How fast does a large memory answer? `python -m benchmarks.memory.queries FILE` builds FILE if need be.
+"""How fast does a large memory answer?
 
-The memory is generated: 100,000 objects in 200 one-hour videos, with 10 million boxes.
+    python -m benchmarks.memory.queries FILE
+
+FILE is generated if need be: 100,000 objects in 200 one-hour videos, with 10 million boxes.
 """
 
 import argparse
@@ -15,10 +17,10 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sqlalchemy import Connection, insert
+from sqlalchemy import insert
 
 from resight.memory import Memory, to_json
-from resight.memory.store import schema
+from resight.memory.store import Connection, schema
 from resight.memory.store.database import writing
 
 VIDEOS, NEW_EACH = 200, 500  # objects that each video brings

@@ -34,11 +34,11 @@ from resight.models.detectors import load_detector
 from resight.models.embedders import load_embedder
 from resight.models.interface import Detections
 from resight.models.trained import Trained
+from resight.pipeline.detection.classes import keep_classes
 from resight.pipeline.detection.motchallenge import Rows
 from resight.pipeline.sources.frame import Frame
 from resight.pipeline.sources.video import VideoFile
 from resight.pipeline.tracklets.crops import clarity, cut_out
-from resight.pipeline.tracklets.perceiver import keep_classes
 from resight.training import train
 from resight.training.closing import frame_rate
 from resight.training.display import showing

@@ -33,11 +33,11 @@ from resight.memory.store.database import reader
 from resight.models.embedders import load_embedder
 from resight.models.interface import Detections
 from resight.pipeline import Pipeline
+from resight.pipeline.detection.classes import keep_classes
 from resight.pipeline.detection.motchallenge import Rows
 from resight.pipeline.sources import Source, open_source
 from resight.pipeline.tracking import CameraMotion, Tracker
 from resight.pipeline.tracklets.crops import cut_out
-from resight.pipeline.tracklets.perceiver import keep_classes
 
 EMBEDDERS = ("osnet", "stripes", "query")
 PEOPLE = "people"  # in place of an embedder: that preset, not the default one

@@ -14,16 +14,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from sqlalchemy import Connection
 
 from benchmarks.support.replaying import Perceived, Replay
 from benchmarks.support.sequences import SEQUENCES, Footage, Sequence, parser_for
 from benchmarks.support.splicing import GAPS, sequence_of, splice
 from resight.evaluation.arrivals import judge_arrivals
-from resight.evaluation.crop_trials import scratch_memory, undone
+from resight.evaluation.crop_trials import scratch_memory
 from resight.evaluation.matching import Matching
 from resight.evaluation.measures import ELSEWHERE, curve, quoted_point, tally
 from resight.evaluation.outcomes import OF_RETURNS, Arrival
+from resight.memory.store import Connection
+from resight.memory.store.database import rolled_back
 
 SCENES = ("pets", "terrace")
 FILLERS = ("mot17-09", "stadtmitte", "campus", "kitti", "mot17-11")
@@ -38,7 +39,7 @@ def find_returns(files: list[Perceived]) -> Iterator[Arrival]:
     with scratch_memory() as connection:
         matchings = []
         for file in files:
-            replay = Replay(connection, file.video.name)
+            replay = Replay.of(connection, file.video.name)
             replay.play(step for piece in file.pieces for step in piece)
             matchings.append(Matching(replay.finish(file.video.truth, file.video.times)))
     return (arrival for arrival in judge_arrivals(matchings, shared_ids=True) if arrival.returning)
@@ -53,14 +54,14 @@ def find_strangers(
     """
     long = files[0]
     with scratch_memory() as connection:
-        replay = Replay(connection, "fillers")
+        replay = Replay.of(connection, "fillers")
         for piece, steps in zip(long.video.pieces, long.pieces, strict=True):
             if piece.sequence in fillers:
                 replay.play(steps)
         earlier = Matching(replay.finish(long.video.truth_of(fillers), long.video.times))
         for scene in scenes:
             for person in np.union1d(*(file.video.truth_of([scene]).ids for file in files)):
-                with undone(connection):
+                with rolled_back(connection):
                     yield from _leave_out(int(person), files, connection, [earlier])
 
 
@@ -71,7 +72,7 @@ def _leave_out(
     scene = sequence_of(person)
     to_come = sum(np.count_nonzero(file.video.truth.ids == person) for file in files)
     for file in files:
-        video, replay = file.video, Replay(connection, file.video.name)
+        video, replay = file.video, Replay.of(connection, file.video.name)
         truth = video.truth_of([scene])
         others = truth.ids != person
         for number, piece in enumerate(video.pieces):
@@ -80,7 +81,7 @@ def _leave_out(
             start, end = video.offsets[number : number + 2]
             let_in = ~others & (start < truth.frames) & (truth.frames <= end)
             if piece.part and let_in.any():
-                with undone(connection):
+                with rolled_back(connection):
                     trial = replay.branch()
                     trial.play(file.pieces[number])
                     clip = trial.finish(truth[let_in | others & (truth.frames <= end)], video.times)

@@ -100,7 +100,7 @@ def measure_cost(db: Path, fps: int = 30) -> None:
     def timed(method: Callable[..., None]) -> Callable[..., None]:
         def call(*arguments: Any) -> None:
             nonlocal spent
-            before, start = spent, time.thread_time()  # `observe` may call `write`
+            before, start = spent, time.thread_time()  # `apply` may call `write`
             method(*arguments)
             spent = before + time.thread_time() - start
 
@@ -111,7 +111,7 @@ def measure_cost(db: Path, fps: int = 30) -> None:
     image = np.random.default_rng(0).integers(0, 255, (480, 640, 3), np.uint8)
     labels, queries = ("dining table", "cup", "hand"), np.eye(10, 64, dtype=np.float32)
     with (
-        patch.object(Relations, "observe", timed(Relations.observe)),
+        patch.object(Relations, "apply", timed(Relations.apply)),
         patch.object(Relations, "write", timed(Relations.write)),
         pipeline.feed() as feed,
     ):

@@ -15,14 +15,14 @@ from tempfile import TemporaryDirectory
 import ray
 
 from benchmarks.support.sequences import SEQUENCES, Footage, Sequence, parser_for
+from resight.common.boxes import MOT_FIRST_PIXEL
 from resight.evaluation.matching import Matching
 from resight.evaluation.stored import clip_of_memory
 from resight.evaluation.tracking import Scores, track_eval
 from resight.memory import Memory
-from resight.memory.queries.formats import MOT_FIRST_PIXEL
 from resight.memory.store.database import reader
 from resight.pipeline import Archive, Pipeline
-from resight.pipeline.tracklets.perceiver import keep_classes
+from resight.pipeline.detection.classes import keep_classes
 from tests.support.clusters import two_nodes
 
 ROW = "{:18} {:16} {:>5} {:>8} {:>10}  {}"

@@ -31,22 +31,21 @@ POLL = 0.0005  # seconds
 WATCHED = """
 import sys, numpy
 from resight.app.cli import main
-from resight.memory.recorder import Recorder
-from resight.pipeline.recording import Recording
+from resight.pipeline.session import Session
 
-dial, add, commit = numpy.memmap(sys.argv[1], numpy.int64), Recording.add, Recorder.commit
+dial, apply, commit = numpy.memmap(sys.argv[1], numpy.int64), Session.apply, Session.commit
 
-def watched_add(self, frame, detections):
-    dial[0] = frame.number
-    return add(self, frame, detections)
+def watched_apply(session, step):
+    dial[0] = step.frame
+    return apply(session, step)
 
-def watched_commit(*arguments, **options):
+def watched_commit(session):
     dial[1] = True
-    events = commit(*arguments, **options)
+    events = commit(session)
     dial[1] = False
     return events
 
-Recording.add, Recorder.commit = watched_add, watched_commit
+Session.apply, Session.commit = watched_apply, watched_commit
 sys.exit(main(sys.argv[2:]))
 """
 
@@ -91,10 +90,8 @@ class Trial:
         """The last frame in the memory, and its time."""
         try:
             with closing(sqlite3.connect(f"file:{self._db}?mode=ro", uri=True)) as connection:
-                return connection.execute("SELECT frames, duration FROM videos").fetchone() or (
-                    0,
-                    0,
-                )
+                row = connection.execute("SELECT frames, duration FROM videos").fetchone()
+                return row or (0, 0)
         except sqlite3.OperationalError:  # killed before there was a memory
             return 0, 0
 

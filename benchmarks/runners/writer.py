@@ -18,31 +18,33 @@ from benchmarks.support.caching import CachedDetectors, CachedEmbedders
 from benchmarks.support.sequences import SEQUENCES, Footage, parser_for
 from resight.memory import Memory
 from resight.pipeline import Pipeline
-from resight.pipeline.runners.playing import Results
+from resight.pipeline.runners.file import Results, run_file
+from resight.pipeline.runners.file_start import FileRequest
 from resight.pipeline.runners.ray.worker import Chunk
 from resight.pipeline.session import Session
 from resight.pipeline.sources import Source
+from resight.pipeline.tracklets import Perceiver
 from resight.pipeline.updates import Step
 
 
 def perceive(pipeline: Pipeline, video: Source) -> list[Step]:
-    perceiver = pipeline.perceiver(pipeline.detectors.lanes())
+    perceiver = pipeline.perceiver(pipeline.detectors.specs())
     steps = [perceiver.observe(*detected) for detected in pipeline.detectors.over(video.frames())]
     return [*steps, perceiver.finish()]
 
 
-def absorb(pipeline: Pipeline, video: Source, piece: Chunk) -> None:
-    """What `Relay.play` does with a video of one piece."""
+def absorb(pipeline: Pipeline, video: Source, chunk: Chunk) -> None:
+    """What `RayRunner.loop` does with a video of one chunk."""
 
-    def play(recording: Session) -> Results:
-        *steps, last = piece.steps()
-        yield recording.absorb(steps, recording.perceiver)
-        yield recording.finish(last)
+    def loop(_: Perceiver, session: Session) -> Results:
+        *steps, last = chunk.steps()
+        session.apply_all(steps)
+        yield session.finish(last)
 
     # Each pass has to count as other footage.
     video.fingerprint = hashlib.sha256(video.fingerprint.encode()).hexdigest()
     video.checksums = video.checksums + 1
-    pipeline.run(video, player=play)
+    run_file(pipeline, FileRequest(video), lambda _: None, lambda _: None, loop)
 
 
 def main() -> None:
@@ -61,16 +63,16 @@ def main() -> None:
         pipeline.embedders = embedders = CachedEmbedders(config, args.cache)
         steps = perceive(pipeline, video)
         embedders.save()
-        piece, seconds = Chunk(steps), steps[-1].time
+        chunk, seconds = Chunk(steps), steps[-1].time
         updates = sum(len(step.updates) for step in steps)
-        print(f"{seconds:.0f} s of video: {updates:,} updates, {len(piece.packed) / 1e6:.1f} MB")
+        print(f"{seconds:.0f} s of video: {updates:,} updates, {len(chunk.packed) / 1e6:.1f} MB")
 
         print("passes  times real time  by CPU time")
         done = 0
         for passes in sorted({1, args.passes // 3 or 1, args.passes}):
             began, spent = time.perf_counter(), time.process_time()
             for _ in range(passes - done):
-                absorb(pipeline, video, piece)
+                absorb(pipeline, video, chunk)
             run = (passes - done) * seconds
             wall, cpu = run / (time.perf_counter() - began), run / (time.process_time() - spent)
             print(f"{done + 1:3}-{passes:<3} {wall:15.0f} {cpu:12.0f}", flush=True)

@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from copy import deepcopy
 from dataclasses import replace
 from itertools import islice
+from typing import Self
 
 import numpy as np
-from sqlalchemy import Connection
 
 from benchmarks.support.caching import CachedEmbedders
 from benchmarks.support.sequences import LOOSE_IOU
@@ -16,12 +15,16 @@ from resight.common.boxes import iou
 from resight.configs import Config
 from resight.evaluation.clips import Clip
 from resight.evaluation.stored import clip_of_memory
-from resight.memory.store.schema import videos
+from resight.memory.store import Connection
+from resight.memory.writing.videos import add_video, update_video
 from resight.memory.writing.writer import MemoryWriter
-from resight.pipeline.detection.detectors import own_boxes_spec
+from resight.pipeline.checkpoint.records import CHECKPOINT, Checkpoint
 from resight.pipeline.detection.motchallenge import Rows
-from resight.pipeline.reid import Reidentifier
-from resight.pipeline.tracklets import Perceiver
+from resight.pipeline.detection.spec import own_boxes_spec
+from resight.pipeline.reid.gallery import Gallery
+from resight.pipeline.runners.commits import ManualCommits
+from resight.pipeline.session import Session
+from resight.pipeline.tracklets import Perceiver, PerceiverState
 from resight.pipeline.updates import Step, TrackExtended, TrackStarted
 
 TOUCHING = 0.1  # IoU from which a box may show a part of a person
@@ -33,7 +36,9 @@ class Perceived:
 
     def __init__(self, video: Splice, config: Config) -> None:
         embedders = CachedEmbedders(config, video.footage.cache)
-        perceiver = Perceiver([own_boxes_spec(config, ["person"])], embedders, config.classes)
+        perceiver = Perceiver(
+            embedders, PerceiverState.initial([own_boxes_spec(config, ["person"])])
+        )
         steps = (perceiver.observe(frame, [found]) for frame, found in video.frames())
         self.video = video
         self.pieces = [list(islice(steps, len(piece.times))) for piece in video.pieces]
@@ -53,28 +58,36 @@ class Perceived:
 
 
 class Replay:
-    """One spliced video on its way into a memory."""
+    """One spliced video on its way into a memory, in a transaction that is never committed."""
 
-    def __init__(self, connection: Connection, name: str) -> None:
-        self._recorder = MemoryWriter(connection, None, name=name, width=SIZE[0], height=SIZE[1])
-        self._recogniser = Reidentifier(self._recorder)
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @classmethod
+    def of(cls, connection: Connection, name: str) -> Self:
+        video_id = add_video(connection, None, name=name, width=SIZE[0], height=SIZE[1])
+        return cls(Session(MemoryWriter(connection, video_id), ManualCommits()))
 
     def play(self, steps: Iterable[Step]) -> None:
         for step in steps:
-            self._recogniser.apply(step)
-        self._recorder.flush()
+            self._session.apply(step)
+        self._session.flush()
 
     def branch(self) -> "Replay":
-        """A copy that goes its own way, in the same memory."""
-        connection = self._recorder.connection
-        return deepcopy(self, {id(connection): connection})
+        """A copy that goes its own way in the same memory, as a run does from a checkpoint."""
+        session, connection = self._session, self._session.writer.connection
+        saved = CHECKPOINT.dump(
+            Checkpoint(PerceiverState([]), session.state, session.gallery.state)
+        )
+        copy, writer = CHECKPOINT.load(saved), MemoryWriter(connection, session.writer.video_id)
+        gallery = Gallery(connection, copy.gallery)
+        return Replay(Session(writer, ManualCommits(), gallery=gallery, state=copy.session))
 
     def finish(self, truth: Rows, times: np.ndarray) -> Clip:
-        recorder = self._recorder
-        self._recogniser.finish()
-        recorder.flush()
-        recorder.change(videos, recorder.video_id, frames=len(times))
-        clip = clip_of_memory(recorder.connection, recorder.video_id, truth, LOOSE_IOU)
+        session, writer = self._session, self._session.writer
+        session.finish(Step(session.frame, session.time, []))
+        update_video(writer.connection, writer.video_id, frames=len(times))
+        clip = clip_of_memory(writer.connection, writer.video_id, truth, LOOSE_IOU)
         return replace(clip, times=lambda frames: times[frames - 1])
 
 

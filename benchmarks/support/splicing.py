@@ -12,12 +12,11 @@ import cv2
 import numpy as np
 
 from benchmarks.support.sequences import SEQUENCES, Footage, Sequence
-from resight.common.boxes import Array, sizes
-from resight.memory.queries.formats import MOT_FIRST_PIXEL
+from resight.common.boxes import MOT_FIRST_PIXEL, Array, sizes
 from resight.models.interface import Detections, Image
+from resight.pipeline.detection.classes import keep_classes
 from resight.pipeline.detection.motchallenge import Rows
 from resight.pipeline.sources.frame import Frame
-from resight.pipeline.tracklets.perceiver import keep_classes
 
 SIZE = 768, 576  # pixels; every sequence is stretched to it
 GAPS = (900, 60, 300, 900)  # seconds between a scene's parts; one more part is in the second file

@@ -18,12 +18,13 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.support.peers import BoxMot, Peer, Roboflow, Tracked, as_rows
+from resight.common.boxes import MOT_FIRST_PIXEL
 from resight.evaluation.clips import Clip, rows_of
 from resight.evaluation.matching import Matching
 from resight.evaluation.tracking import Counts, Scores, track_eval
-from resight.memory.queries.formats import MOT_FIRST_PIXEL
 from resight.models.interface import Detections
-from resight.pipeline.detection.motchallenge import Rows, read_detections, read_rows, track_frames
+from resight.pipeline.detection.motchallenge import Rows, read_detections, read_rows
+from resight.pipeline.runners.track import track_frames
 from resight.pipeline.tracking import Tracker
 
 TIMING_ROUNDS = 5

@@ -1,9 +1,8 @@
 """Tying a correction to a spot in a video, and finding that spot again after a redo."""
 
-from collections.abc import Sequence
-
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, insert, select, update
 
+from resight.common.boxes import pair_iou
 from resight.memory.store.schema import boxes, corrections, objects, sightings, unscaled, videos
 from resight.memory.store.timeline import AnyRow, Sightings, visits_of
 from resight.memory.store.times import ROUNDING
@@ -97,7 +96,7 @@ def locate(connection: Connection, video_id: int, correction: AnyRow) -> int | N
     fits = [
         (overlap - abs(time - correction.time) / MAX_OFFSET_SECONDS, sighting_id)
         for sighting_id, time, *box in nearby
-        if (overlap := _overlap(box, correction.box)) >= MIN_IOU
+        if (overlap := pair_iou(box, correction.box)) >= MIN_IOU
     ]
     return max(fits)[1] if fits else None
 
@@ -123,11 +122,3 @@ def _anchor_visit(
     from_file = select(videos.c.fingerprint.is_not(None)).where(videos.c.id == visit[0].video_id)
     if connection.scalar(from_file.where(~exists().where(anchors_within(visit)))):
         anchor(connection, kind, longest(visit).id, apart_from)
-
-
-def _overlap(one: Sequence[float], other: Sequence[float]) -> float:
-    def area(left: float, top: float, right: float, bottom: float) -> float:
-        return max(right - left, 0) * max(bottom - top, 0)
-
-    shared = area(*map(max, one[:2], other[:2]), *map(min, one[2:], other[2:]))
-    return shared and shared / (area(*one) + area(*other) - shared)

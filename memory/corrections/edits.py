@@ -21,12 +21,8 @@ from resight.memory.queries.lookup import as_id, dormant_objects, fold, identiti
 from resight.memory.store.schema import events, objects, sightings, videos
 from resight.memory.store.timeline import AnyRow, rank, sightings_of
 from resight.memory.store.times import ROUNDING, format_seconds
-from resight.memory.writing.objects import (
-    copy_name,
-    discard_checkpoints,
-    merge_objects,
-    refresh_objects,
-)
+from resight.memory.writing.checkpoints import discard_checkpoints
+from resight.memory.writing.objects import copy_name, merge_objects, refresh_objects
 
 log = logging.getLogger(__name__)
 

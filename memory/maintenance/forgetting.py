@@ -20,8 +20,9 @@ from resight.memory.records import Forgotten
 from resight.memory.store.database import driver, path_of
 from resight.memory.store.schema import cameras, corrections, events, objects, sightings, videos
 from resight.memory.store.times import When, parse_time
+from resight.memory.writing.checkpoints import discard_checkpoints
 from resight.memory.writing.journal import discard_journal
-from resight.memory.writing.objects import discard_checkpoints, refresh_objects
+from resight.memory.writing.objects import refresh_objects
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,12 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, select
 
+from resight.common.boxes import MOT_FIRST_PIXEL
 from resight.common.outputs import check_output, starts_with
 from resight.configs import ResightError
 from resight.memory.queries.evidence import BOX, as_box
 from resight.memory.queries.filters import Selection
-from resight.memory.queries.formats import MOT_FIRST_PIXEL, csv_lines, json_array, to_json
+from resight.memory.queries.formats import csv_lines, json_array, to_json
 from resight.memory.queries.lookup import LIVING, find_video, find_word
 from resight.memory.records import Box
 from resight.memory.store.schema import boxes, objects, sightings, spaces, unscaled, videos, views

@@ -17,8 +17,9 @@ from resight.memory.queries.lookup import (
     find_video,
     find_word,
     names,
+    relation_names,
 )
-from resight.memory.records import RELATIONS, STATES, VERDICTS
+from resight.memory.records import STATES, VERDICTS
 from resight.memory.store.schema import objects, states, videos
 from resight.memory.store.times import ROUNDING, When, parse_time
 
@@ -104,7 +105,7 @@ def resolve(
     video_id = find_video(connection, given.get("video")).id if in_a_video else None
     bounds = {key: _in_each_video(connection, time) for key, time in times.items()}
 
-    label, zone = given.get("label"), given.get("zone")
+    label, zone, relation = given.get("label"), given.get("zone"), given.get("relation")
     return Selection(
         object_id=min(object_ids, default=None),
         labels=None if label is None else find_labels(connection, label),
@@ -114,7 +115,9 @@ def resolve(
         verdict=word("verdict", VERDICTS),
         zone=None if zone is None else find_stored(connection, states.c.zone, zone),
         state=word("state", STATES),
-        relation=word("relation", RELATIONS),
+        relation=None
+        if relation is None
+        else find_word("relation", str(relation), relation_names(connection)),
     )
 
 

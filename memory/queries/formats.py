@@ -11,8 +11,6 @@ from typing import Any, get_args
 
 from resight.common.escaping import escape_controls, escape_controls_in_json
 
-MOT_FIRST_PIXEL = 1  # MOTChallenge counts left and top from here, and resight from 0
-
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t")
 
 

@@ -15,8 +15,9 @@ from sqlalchemy import (
 from resight.configs import ResightError
 from resight.memory.queries.filters import Condition, require_clock
 from resight.memory.queries.lookup import WhichVideo, find_video, fold
-from resight.memory.store.schema import VISIT_GAP_SECONDS, sightings, videos
+from resight.memory.store.schema import sightings, videos
 from resight.memory.store.times import ROUNDING, When, format_seconds, parse_time
+from resight.memory.store.visits import VISIT_GAP_SECONDS
 
 FOREVER = 1e12  # seconds
 OVERRUN = 1.0  # seconds; a player shows a video as a little longer than its last frame's time

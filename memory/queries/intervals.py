@@ -9,8 +9,9 @@ from sqlalchemy import ColumnElement, Connection, Select, func, or_, select
 from resight.memory.queries.lookup import identities
 from resight.memory.queries.planning import unindexed
 from resight.memory.records import Relation, State
-from resight.memory.store.schema import VISIT_GAP_SECONDS, relations, sightings, states, videos
+from resight.memory.store.schema import relations, sightings, states, videos
 from resight.memory.store.timeline import DATING, SPAN, AnyRow, first_moment, last_moment
+from resight.memory.store.visits import ends_visit
 
 MAX_BREAK_SECONDS = (
     0.5  # seconds that a thing may be in view between two intervals that count as one
@@ -108,7 +109,7 @@ def _joined(
         last = first
         for row in rest:
             if (
-                row.first_time - last.last_time > VISIT_GAP_SECONDS
+                ends_visit(row.first_time - last.last_time)
                 or last.tail + row.lead > MAX_BREAK_SECONDS
             ):
                 yield first, last

@@ -10,8 +10,8 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, Connection, func, select
 
 from resight.common.errors import ResightError, suggest
-from resight.memory.records import Identity
-from resight.memory.store.schema import corrections, objects, videos
+from resight.memory.records import RELATIONS, Identity
+from resight.memory.store.schema import corrections, objects, relations, videos
 from resight.memory.store.statements import IDS
 from resight.memory.store.timeline import AnyRow
 
@@ -66,6 +66,11 @@ def find_labels(connection: Connection, word: str) -> tuple[str, ...]:
     return _spellings_of_label(connection, word) or (
         find_stored(connection, objects.c.label, word, LIVING),
     )
+
+
+def relation_names(connection: Connection) -> list[str]:
+    """The built-in relations, then any that a caller's own rules have stored."""
+    return list(dict.fromkeys([*RELATIONS, *_distinct(connection, relations.c.relation)]))
 
 
 def names(connection: Connection) -> dict[str, int]:
@@ -171,11 +176,17 @@ def _refuse_label(connection: Connection, word: str, object_id: int) -> None:
 
 
 def _labels(connection: Connection) -> Iterator[str]:
-    """Those of living objects, each by one seek in the index: DISTINCT would read every object."""
-    following = select(objects.c.label).where(LIVING).order_by(objects.c.label).limit(1)
-    label: str | None = ""
-    while label := connection.scalar(following.where(objects.c.label > label)):
-        yield label
+    return _distinct(connection, objects.c.label, LIVING)
+
+
+def _distinct(
+    connection: Connection, column: Column[str], *where: ColumnElement[bool]
+) -> Iterator[str]:
+    """An indexed column's words, each by one seek in the index: DISTINCT would read every row."""
+    following = select(column).where(*where).order_by(column).limit(1)
+    word: str | None = ""
+    while word := connection.scalar(following.where(column > word)):
+        yield word
 
 
 def _spellings_of_label(connection: Connection, word: str) -> tuple[str, ...]:

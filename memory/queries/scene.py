@@ -14,9 +14,10 @@ from resight.memory.queries.instants import Instant, in_view_at
 from resight.memory.queries.planning import criteria, matching
 from resight.memory.queries.whereabouts import whereabouts
 from resight.memory.records import Whereabouts
-from resight.memory.store.schema import VISIT_GAP_SECONDS, sightings, videos
+from resight.memory.store.schema import sightings, videos
 from resight.memory.store.timeline import BATCH
 from resight.memory.store.times import ROUNDING
+from resight.memory.store.visits import VISIT_GAP_SECONDS
 
 
 def list_scene(

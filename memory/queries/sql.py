@@ -4,11 +4,12 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, literal_column
 
 from resight.common.errors import ResightError, suggest
 from resight.memory.store.database import driver
-from resight.memory.store.schema import VISIT_GAP_SECONDS, Fixed, boxes
+from resight.memory.store.schema import Fixed, boxes
+from resight.memory.store.visits import ends_visit
 
 SIGNAL_STEPS = 100_000  # of SQLite's, between looks for a Ctrl-C
 
@@ -41,6 +42,9 @@ def _via(row: str) -> str:
         JOIN main.videos v ON v.id = s.video_id"""
 
 
+_OPENS_VISIT = ends_visit(literal_column("first_time - lag(last_time) OVER own")).compile(
+    compile_kwargs={"literal_binds": True}
+)
 _EDGES = ", ".join(f'{_real(name)} AS "{name}"' for name in ("left", "top", "right", "bottom"))
 
 # Temporary views are found before tables, so each takes the plain name of the table behind it.
@@ -53,7 +57,7 @@ VIEWS = {
     "sightings": f"""SELECT s.id, object_id, label, {_span("s")}, verdict, reason, score, threshold
         FROM main.sightings s JOIN main.videos v ON v.id = video_id""",
     "visits": f"""WITH marked AS (
-            SELECT *, first_time - lag(last_time) OVER own > {VISIT_GAP_SECONDS} AS opens
+            SELECT *, {_OPENS_VISIT} AS opens
             FROM main.sightings WINDOW own AS (PARTITION BY object_id, video_id ORDER BY first_time)
         ), numbered AS (
             SELECT *, total(opens) OVER (PARTITION BY object_id, video_id ORDER BY first_time) AS n

@@ -78,6 +78,14 @@ def writing(path: Path) -> Iterator[Connection]:
             connection.commit()
 
 
+@contextmanager
+def rolled_back(connection: Connection) -> Iterator[None]:
+    """Take back whatever is written inside."""
+    with connection.begin_nested() as savepoint:
+        yield
+        savepoint.rollback()
+
+
 def stored_version(path: Path) -> str | None:
     """The memory's format version, or None for a missing or empty file. Refuses any other file."""
     if not path.exists():

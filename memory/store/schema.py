@@ -24,8 +24,6 @@ from sqlalchemy import (
     type_coerce,
 )
 
-VISIT_GAP_SECONDS = 3.0  # seconds; an object's sightings this close together are one visit
-
 
 class Fixed(TypeDecorator[float]):
     """A number kept as whole `1 / scale`ths, which takes a box from 78 bytes to under 40."""

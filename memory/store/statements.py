@@ -49,6 +49,12 @@ def update_rows(connection: Connection, table: Table, rows: Sequence[Values]) ->
     in_transaction(connection).executemany(sql, map(convert, rows))
 
 
+def id_by_name(connection: Connection, table: Table, name: str) -> int:
+    """The id of the row with this name, which is added if there is none."""
+    known = connection.scalar(select(table.c.id).where(table.c.name == name))
+    return known or connection.execute(insert(table), {"name": name}).lastrowid
+
+
 @cache
 def _insert(table: Table, names: tuple[str, ...]) -> tuple[str, Callable[[Values], Values]]:
     sql = insert(table).compile(dialect=_DIALECT, column_keys=list(names))

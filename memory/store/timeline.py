@@ -8,7 +8,8 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from resight.memory.records import Moment
-from resight.memory.store.schema import VISIT_GAP_SECONDS, sightings, videos
+from resight.memory.store.schema import sightings, videos
+from resight.memory.store.visits import ends_visit
 
 AnyRow = Row[*tuple[Any, ...]]
 Rank = tuple[float, int, float]
@@ -81,7 +82,7 @@ def visits_of(connection: Connection, object_ids: Collection[int]) -> dict[int, 
     where, end = None, 0.0
     for row in rows.all():
         object_id, video_id, _, first_time, _, last_time = row[:6]  # names cost four times this
-        if (object_id, video_id) != where or first_time - end > VISIT_GAP_SECONDS:
+        if (object_id, video_id) != where or ends_visit(first_time - end):
             visits[object_id].append([])
         visits[object_id][-1].append(row)
         where, end = (object_id, video_id), last_time

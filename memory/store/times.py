@@ -5,14 +5,13 @@ import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 
+from resight.common.durations import NUMBER, read_duration
 from resight.configs import ResightError
 
 When = str | float | datetime | date  # a number is seconds into a video
 ROUNDING = 0.001  # seconds; a time copied from the output still finds its frame
 
-_NUMBER = r"\d+(?:\.\d*)?|\.\d+"
-_COLONS = re.compile(rf"(?:(?:(\d+):)?(\d+):)?({_NUMBER})")
-_UNITS = re.compile(rf"(?:({_NUMBER}) ?h)? ?(?:({_NUMBER}) ?m(?:in)?)? ?(?:({_NUMBER}) ?s(?:ec)?)?")
+_COLONS = re.compile(rf"(?:(?:(\d+):)?(\d+):)?({NUMBER})")
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
@@ -61,8 +60,8 @@ def _read(text: str) -> float | date:
 
 
 def _seconds(text: str) -> float | None:
-    match = _COLONS.fullmatch(text) or _UNITS.fullmatch(text.casefold())
-    if not match or not any(match.groups()):
-        return None
+    if not (match := _COLONS.fullmatch(text)):
+        # Not days or weeks: `--since 2d` would mean two days ago, not a time in a video.
+        return read_duration(text.casefold(), units="hms")
     hours, minutes, seconds = (float(part or 0) for part in match.groups())
     return hours * 3600 + minutes * 60 + seconds

@@ -61,8 +61,11 @@ class Journal:
             connection.execute(insert(_entries), {"entry": entry})
             connection.execute(update(_progress), {"state": state})
 
-    def _create(self) -> None:
+    def discard(self) -> None:
         discard_journal(self._memory)
+
+    def _create(self) -> None:
+        self.discard()
         self._path.touch(permissions(self._memory))
         with self._engine.begin() as connection:
             connection.exec_driver_sql(f"PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)}")

@@ -2,18 +2,12 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, bindparam, delete, func, select, update
+from sqlalchemy import Connection, bindparam, func, select, update
 
-from resight.memory.store.schema import (
-    VISIT_GAP_SECONDS,
-    checkpoints,
-    corrections,
-    objects,
-    sightings,
-    videos,
-)
+from resight.memory.store.schema import corrections, objects, sightings, videos
 from resight.memory.store.statements import Prepared, update_rows
 from resight.memory.store.timeline import visits_of
+from resight.memory.store.visits import ends_visit
 
 VOTERS = 256  # an object's latest sightings, which vote on its label by their length
 
@@ -74,11 +68,6 @@ def copy_name(connection: Connection, object_id: int) -> None:
     connection.execute(update(corrections).where(own).values(name=name))
 
 
-def discard_checkpoints(connection: Connection) -> None:
-    """Interrupted runs hold copies of objects, which any change to the originals makes wrong."""
-    connection.execute(delete(checkpoints))
-
-
 def refresh_objects(connection: Connection, object_ids: Iterable[int]) -> None:
     """Recompute what follows from objects' sightings: their life, label and verdicts."""
     for object_id in object_ids:
@@ -119,7 +108,7 @@ def refresh_since(connection: Connection, object_id: int, video_id: int, time: f
         return
     _RELABEL(connection, object=object_id)
     for sighting_id, stored, first_time, last_time in own:
-        if first_time - end > VISIT_GAP_SECONDS:
+        if ends_visit(first_time - end):
             verdict = "seen_before"
         if stored != verdict:
             update_rows(connection, sightings, [{"id": sighting_id, "verdict": verdict}])

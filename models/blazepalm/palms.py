@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from resight.common.boxes import pair_iou
 from resight.models.blazepalm.variants import STRIDES
 from resight.models.blazepalm.windows import Window
 from resight.models.interface import Floats
@@ -32,11 +33,7 @@ class Palm:
         return (left + right) / 2, (top + bottom) / 2
 
     def iou(self, other: "Palm") -> float:
-        (left, top, right, bottom), theirs = self.box.tolist(), other.box.tolist()
-        width = max(0, min(right, theirs[2]) - max(left, theirs[0]))
-        height = max(0, min(bottom, theirs[3]) - max(top, theirs[1]))
-        areas = (right - left) * (bottom - top) + (theirs[2] - theirs[0]) * (theirs[3] - theirs[1])
-        return width * height / (areas - width * height)
+        return pair_iou(self.box.tolist(), other.box.tolist())
 
 
 @lru_cache

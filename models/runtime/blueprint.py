@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 Batch = NDArray[Any]
+Signature = tuple[tuple[str, tuple[int, ...]], ...]  # each input's type and shape
 Ranges = Mapping[str, tuple[float, float]]  # a submodule's name: the extremes of its input
 
 

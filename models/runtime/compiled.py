@@ -7,9 +7,9 @@ import numpy as np
 
 from resight.configs.schema import Precision
 from resight.models.runtime import processor
-from resight.models.runtime.blueprint import Batch, Blueprint, Rounding
+from resight.models.runtime.blueprint import Batch, Blueprint, Rounding, Signature
 from resight.models.runtime.cores import core_limit
-from resight.models.runtime.graphs import Signature, load_graph
+from resight.models.runtime.graphs import load_graph
 from resight.models.runtime.silent_openvino import ov
 
 MAX_STREAMS = 4  # samples in flight; further cores join these streams, which bounds the latency

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from resight.models.runtime.blueprint import Rounding
-from resight.models.runtime.graphs import Signature
+from resight.models.runtime.blueprint import Rounding, Signature
 from resight.models.runtime.quantisation import quantise
 from resight.models.runtime.silent_openvino import ov
 

@@ -17,11 +17,9 @@ from resight.models.cache import (
     writing_to_cache,
 )
 from resight.models.progress import working
-from resight.models.runtime.blueprint import Blueprint, Rounding
+from resight.models.runtime.blueprint import Blueprint, Rounding, Signature
 from resight.models.runtime.processor import core
 from resight.models.runtime.silent_openvino import ov
-
-Signature = tuple[tuple[str, tuple[int, ...]], ...]  # each input's type and shape
 
 _GRAPH = "graph.xml"
 _HASHES = "hashes.json"  # of the graph's files, and of the code that it was traced from

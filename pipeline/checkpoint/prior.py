@@ -7,13 +7,12 @@ from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
 
-from sqlalchemy import Connection
-
 from resight.configs import ResightError
 from resight.configs.schema import SourceConfig
 from resight.memory.maintenance.erasures import Erased, erased_from
 from resight.memory.queries.instants import FOREVER
 from resight.memory.queries.lookup import video_with
+from resight.memory.store import Connection
 from resight.memory.store.timeline import AnyRow
 from resight.memory.writing import file_versions
 from resight.memory.writing.file_versions import FileVersion

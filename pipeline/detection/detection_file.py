@@ -8,10 +8,11 @@ from pathlib import Path
 
 from resight.configs.schema import Config
 from resight.models.interface import Detections
-from resight.pipeline.detection.detectors import Detected, own_boxes_spec
+from resight.pipeline.detection.detectors import Detected
 from resight.pipeline.detection.motchallenge import check_tracks_can_start, read_detections
+from resight.pipeline.detection.schedule import PlannedFrame
+from resight.pipeline.detection.spec import DetectorSpec, own_boxes_spec
 from resight.pipeline.sources.frame import Frame
-from resight.pipeline.tracklets import DetectorSpec
 
 MIN_STRIDE_STEPS = 3  # equal steps between a file's frames, to show that it skips those between
 
@@ -33,7 +34,7 @@ class DetectionFile:
         return [spec]
 
     def over(
-        self, frames: Iterator[Frame], bookmark: Frame | None = None
+        self, frames: Iterator[Frame], bookmark: PlannedFrame | None = None
     ) -> Generator[Detected, None, None]:
         """The file has its own schedule: every frame, or every Nth."""
         nothing = Detections.of([], labels=self._labels)
@@ -41,7 +42,8 @@ class DetectionFile:
         frame = None
         for frame in frames:
             skipped = (frame.number - last) % stride
-            yield frame, [None if skipped else self._frames.get(frame.number, nothing)]
+            found = None if skipped else self._frames.get(frame.number, nothing)
+            yield PlannedFrame(frame.number, frame.time, frame.image), [found]
         if frame and last > frame.number:
             logger.warning("%s goes on to frame %d, past the video's end", self._path, last)
 

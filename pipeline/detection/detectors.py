@@ -9,20 +9,18 @@ from itertools import chain, compress, islice, pairwise
 
 from threadpoolctl import threadpool_limits
 
-from resight.common.errors import ResightError, suggest
-from resight.configs.schema import OTHER_CLASSES, Config
+from resight.configs.schema import Config
 from resight.models.detectors import load_detector
 from resight.models.interface import Detections, Detector, Image
-from resight.pipeline.detection.schedule import Schedule
+from resight.pipeline.detection.classes import check_classes, keep_classes
+from resight.pipeline.detection.schedule import PlannedFrame, Schedule
 from resight.pipeline.detection.spans import FrameDetections, agree, fill_in, spans
+from resight.pipeline.detection.spec import DetectorSpec
 from resight.pipeline.sources.frame import Frame
-from resight.pipeline.tracking import MIN_SCORE
-from resight.pipeline.tracklets import DetectorSpec
-from resight.pipeline.tracklets.perceiver import keep_classes
 
 LOOKAHEAD = 2  # batches in work at once, so that the hardware never waits for one
 
-Detected = tuple[Frame, FrameDetections]
+Detected = tuple[PlannedFrame, FrameDetections]
 Pending = Future[list[Detected]]
 
 
@@ -41,7 +39,9 @@ class Detectors:
 
     def specs(self) -> list[DetectorSpec]:
         return [
-            DetectorSpec(each.min_score or detector.min_score, detector.query_space)
+            DetectorSpec(
+                self._config.classes, each.min_score or detector.min_score, detector.query_space
+            )
             for each, detector in zip(self._config.detector, self._all, strict=True)
         ]
 
@@ -50,7 +50,7 @@ class Detectors:
         return list(zip(*(detector.detect(images) for detector in self._all), strict=True))
 
     def over(
-        self, frames: Iterator[Frame], bookmark: Frame | None = None
+        self, frames: Iterator[Frame], bookmark: PlannedFrame | None = None
     ) -> Generator[Detected, None, None]:
         """Detect by the schedule, and in the last frame. `frames` start at the `bookmark`."""
         planned = self._planned(frames, bookmark)
@@ -68,14 +68,14 @@ class Detectors:
             for future in pending:
                 yield from future.result()
 
-    def plan(self, frame: Frame, schedule: Schedule | None) -> Frame:
-        """The frame with its schedule, given that of the frame before."""
-        if not any(self._adaptive):
-            return frame
-        schedule = schedule or Schedule(self._interval)
-        return replace(frame, schedule=schedule.after(frame.time, frame.image))
+    def plan(self, frame: Frame, previous: Schedule | None) -> PlannedFrame:
+        """Decide whether a frame is due, given the schedule as of the frame before."""
+        schedule = None
+        if any(self._adaptive):
+            schedule = (previous or Schedule(self._interval)).after(frame.time, frame.image)
+        return PlannedFrame(frame.number, frame.time, frame.image, schedule)
 
-    def where_due(self, frames: Sequence[Frame]) -> list[Detected]:
+    def where_due(self, frames: Sequence[PlannedFrame]) -> list[Detected]:
         """Run each detector on those of the planned frames that are due for it."""
         specs = []
         for detector, adaptive in zip(self._all, self._adaptive, strict=True):
@@ -84,20 +84,22 @@ class Detectors:
             specs.append([next(found) if wanted else None for wanted in due])
         return list(zip(frames, zip(*specs, strict=True), strict=True))
 
-    def catch_up(self, frame: Frame) -> list[Detections | None]:
+    def catch_up(self, frame: PlannedFrame) -> list[Detections | None]:
         """Run the detectors that skipped this frame."""
         pairs = zip(self._all, self._adaptive, strict=True)
         return [self._run(each, [frame])[0] if skipped else None for each, skipped in pairs]
 
-    def _run(self, detector: Detector, frames: Sequence[Frame]) -> list[Detections]:
+    def _run(self, detector: Detector, frames: Sequence[PlannedFrame]) -> list[Detections]:
         return detector.detect([frame.image for frame in frames])
 
-    def _planned(self, frames: Iterator[Frame], bookmark: Frame | None) -> Iterator[Frame]:
+    def _planned(
+        self, frames: Iterator[Frame], bookmark: PlannedFrame | None
+    ) -> Iterator[PlannedFrame]:
         schedule = None
         for frame, following in pairwise(chain(frames, [None])):
             assert frame
             if bookmark and frame.number == bookmark.number:
-                planned = replace(frame, schedule=bookmark.schedule)
+                planned = PlannedFrame(frame.number, frame.time, frame.image, bookmark.schedule)
             else:
                 planned = self.plan(frame, schedule)
             schedule = planned.schedule
@@ -106,7 +108,7 @@ class Detectors:
             yield planned
 
     def _between(
-        self, frames: list[Frame], before: Pending | None, ends: Pending
+        self, frames: list[PlannedFrame], before: Pending | None, ends: Pending
     ) -> list[Detected]:
         """Complete some spans, given what is in their last frames and in the frame `before`."""
         known = [*(before.result()[-1:] if before else ()), *ends.result()]
@@ -115,7 +117,7 @@ class Detectors:
         skipped = [None] * len(self._all)
         return [
             (
-                replace(frame, bookmark=frame.number in bookmarks),
+                replace(frame, is_bookmark=frame.number in bookmarks),
                 detections.get(frame.number, skipped),
             )
             for frame in frames
@@ -128,19 +130,3 @@ class Detectors:
             a is not None and b is not None and agree(wanted(a), wanted(b), spec.min_score)
             for spec, a, b in zip(self.specs(), earlier, later, strict=True)
         )
-
-
-def own_boxes_spec(config: Config, labels: Sequence[str]) -> DetectorSpec:
-    """The lane for detections that the user brings."""
-    check_classes(config, labels)
-    return DetectorSpec(config.detector[0].user_min_score or MIN_SCORE, query_space="query-own")
-
-
-def check_classes(config: Config, labels: Sequence[str]) -> None:
-    """Refuse a class that no detector knows, which would otherwise just never be found."""
-    named = {"classes": config.classes, "embedder": config.embedder.keys() - {OTHER_CLASSES}}
-    known = {label.casefold() for label in labels}
-    for key, names in named.items():
-        for name in names:
-            if name not in known:
-                raise ResightError(f"{key}: no detector finds {name!r}; {suggest(name, labels)}")

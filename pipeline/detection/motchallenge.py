@@ -13,11 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from resight.common.boxes import Array, area, sizes
+from resight.common.boxes import MOT_FIRST_PIXEL, Array, area
 from resight.common.errors import ResightError
-from resight.memory.queries.formats import MOT_FIRST_PIXEL
 from resight.models.interface import Detections, are_normalised
-from resight.pipeline.tracking import MIN_SCORE, Tracker
 
 log = logging.getLogger(__name__)
 
@@ -117,39 +115,6 @@ def check_tracks_can_start(
             f"no box in {path} can start a track: that takes a score of {min_score:g}, "
             f"and the best is {best:g}; lower {setting}"
         )
-
-
-def track_file(path: Path | str, fps: float, min_score: float = MIN_SCORE) -> Iterator[str]:
-    """Track a file of detections online, and yield MOTChallenge lines without their line ends."""
-    if not 0 < fps < math.inf:
-        raise ResightError(f"the frame rate is {fps}; give the video's frames a second, such as 30")
-    frames = read_detections(path)
-    check_tracks_can_start(frames, min_score, path, "--min-score")
-    return track_frames(frames, fps, min_score)
-
-
-def track_frames(
-    frames: dict[int, Detections], fps: float, min_score: float = MIN_SCORE
-) -> Iterator[str]:
-    """As `track_file`, for detections that are already read."""
-    tracker = Tracker(min_score)
-    numbers: dict[int, int] = {}  # given out as tracks are shown, so that a false box uses up none
-    first = previous = min(frames, default=1)
-    for frame, detections in frames.items():
-        if frame > previous + 1:  # the frames between had no boxes
-            tracker.update(detections[np.empty(0, np.intp)], (frame - 1 - first) / fps)
-        previous = frame
-        for link in tracker.update(detections, (frame - first) / fps):
-            if link.confirmed or frame == first:  # nothing can be confirmed in the first
-                number = numbers.setdefault(link.track, len(numbers) + 1)
-                yield _line(frame, number, link.box, detections.scores[link.detection])
-        for track, box in tracker.hidden().items():
-            yield _line(frame, numbers[track], box, score=0)
-
-
-def _line(frame: int, track: int, box: Array, score: float) -> str:
-    place = ",".join(f"{value:.2f}" for value in (*(box[:2] + MOT_FIRST_PIXEL), *sizes(box)))
-    return f"{frame},{track},{place},{score:.3f},-1,-1,-1"
 
 
 def _probabilities(scores: Array, path: Path | str) -> Array:

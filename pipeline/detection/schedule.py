@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from resight.models.interface import Image
+from resight.pipeline.sources.frame import Frame
 
 FIRST_INTERVAL = 0.09  # seconds between detections in a picture that has just come to rest
 LONGEST_INTERVAL = 0.96  # seconds between detections in a picture that has long been still
@@ -39,6 +40,18 @@ class Schedule:
             if waited >= min(max(self.detected - self.changed, FIRST_INTERVAL), LONGEST_INTERVAL):
                 return Schedule(self.interval, True, time, self.changed, cells)
         return replace(self, due=False)
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedFrame(Frame):
+    """A frame with the schedule's decision on it."""
+
+    schedule: Schedule | None = None  # None if every detector runs on every frame
+    is_bookmark: bool = False  # detection can restart at this frame, with the same results
+
+    @property
+    def due(self) -> bool:
+        return not self.schedule or self.schedule.due
 
 
 def _cells(image: Image) -> Image:

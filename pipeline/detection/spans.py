@@ -13,8 +13,9 @@ import numpy as np
 
 from resight.common.boxes import iou
 from resight.models.interface import Detections
-from resight.pipeline.relations.things import HAND
-from resight.pipeline.sources.frame import NO_PIXELS, Frame
+from resight.pipeline.detection.classes import HAND
+from resight.pipeline.detection.schedule import PlannedFrame
+from resight.pipeline.sources.frame import NO_PIXELS
 from resight.pipeline.tracking.candidates import SAME_BOX_IOU
 
 SPAN_SECONDS = 0.3  # seconds of a changing picture
@@ -24,12 +25,11 @@ MIN_IOU_IN_A_CROWD = 0.7  # the same, for one that overlaps another of its class
 CROWD_IOU = 0.05  # IoU from which two such boxes overlap
 MIN_SCORE_SHARE = 0.5  # of `min_score`: a box that is this sure at the next look is still there
 
-FrameDetections = Sequence[
-    Detections | None
-]  # from each detector; None from one that skipped the frame
+# From each detector; None from one that skipped the frame.
+FrameDetections = Sequence[Detections | None]
 
 
-def spans(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
+def spans(frames: Iterable[PlannedFrame]) -> Iterator[list[PlannedFrame]]:
     """Cut planned frames into runs that end with a due one. The others lose their pixels."""
     span, opened, pixels = [], -1, 0
     for frame in frames:
@@ -39,9 +39,8 @@ def spans(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
         span.append(frame)
         pixels += math.prod(frame.image.shape[:2])
         still = frame.schedule and frame.schedule.changed < frame.time
-        tick = int(
-            frame.time / SPAN_SECONDS
-        )  # by the clock, so that runs from any start fall in step
+        # Spans end by the video's clock, so that runs from any start fall in step.
+        tick = int(frame.time / SPAN_SECONDS)
         if still or tick > opened or pixels >= MAX_SPAN_PIXELS:
             yield span
             span, opened, pixels = [], tick, 0
@@ -50,9 +49,9 @@ def spans(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
 
 
 def fill_in(
-    frames: Sequence[Frame],
+    frames: Sequence[PlannedFrame],
     known: Mapping[int, FrameDetections],
-    detect: Callable[[Sequence[Frame]], Iterable[tuple[Frame, FrameDetections]]],
+    detect: Callable[[Sequence[PlannedFrame]], Iterable[tuple[PlannedFrame, FrameDetections]]],
     agreed: Callable[[FrameDetections, FrameDetections], bool],
 ) -> dict[int, FrameDetections]:
     """Add looks, by frame number, until neighbours agree or have no due frame between them."""

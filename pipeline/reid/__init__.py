@@ -1,5 +1,5 @@
-"""Updates in, verdicts out: which object is each track?"""
+"""Steps in, verdicts out: which object is each track?"""
 
-from resight.pipeline.reid.reidentifier import Reidentifier
+from resight.pipeline.reid.reidentifier import Reidentifier, ReidState
 
-__all__ = ["Reidentifier"]
+__all__ = ["ReidState", "Reidentifier"]

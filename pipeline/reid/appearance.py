@@ -12,13 +12,14 @@ from resight.models.interface import Floats
 PROTOTYPES = 8
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Appearance:
     """Some views of one thing, all in one space, oldest first."""
 
     space: str
     vectors: Floats  # (V, D)
     qualities: Floats  # (V,)
+    nearest: list[int] | None = None  # objects, as the index gave them when first asked
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:

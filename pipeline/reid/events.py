@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from resight.memory.store.schema import VISIT_GAP_SECONDS
+from resight.memory.store.visits import ends_visit
 from resight.memory.writing.writer import MemoryWriter
 from resight.pipeline.reid.identities import GalleryIdentity, GallerySighting
 from resight.pipeline.reid.verdicts import Verdict
@@ -11,10 +11,11 @@ VERDICT_DELAY = 2.0  # seconds within which a sighting has its first verdict
 
 
 class VisitEvents:
-    def __init__(self, writer: MemoryWriter) -> None:
+    def __init__(self, writer: MemoryWriter, visiting: dict[int, GalleryIdentity]) -> None:
+        """`visiting` has the objects, by id, that have arrived and not yet left."""
         self._writer = writer
-        self._now = (0, 0.0)  # frame and time
-        self._visiting: dict[int, GalleryIdentity] = {}
+        self._visiting = visiting
+        self._now = (0, 0.0)  # frame and time, as `advance` last gave them
 
     def advance(self, frame: int, time: float, patience: float = VERDICT_DELAY) -> None:
         """Announce those who have left, once no waiting sighting can prove to be them."""
@@ -24,7 +25,7 @@ class VisitEvents:
                 self.merged(identity)
             elif not (last := identity.last_in(self._writer.video_id)):
                 del self._visiting[identity.id]
-            elif not last.live and time - last.last.time > VISIT_GAP_SECONDS + patience:
+            elif not last.live and ends_visit(time - last.last.time - patience):
                 self._left(identity, last)
 
     def placed(
@@ -55,7 +56,7 @@ class VisitEvents:
         identity: GalleryIdentity,
         verdict: Verdict,
     ) -> None:
-        """Say that `sighting` now belongs to `identity`, or that `identity` is no longer in doubt."""
+        """Say that `sighting` now belongs to `identity`, or that this is no longer in doubt."""
         detail = {"previous_object_id": was.id, "verdict": identity.verdict, **verdict.grounds()}
         self._announce("revised", identity, sighting, self._now, **detail)
 
@@ -93,4 +94,4 @@ class VisitEvents:
         at: tuple[int, float],
         **detail: Any,
     ) -> None:
-        self._writer.announce(kind, identity.id, sighting.id, *at, label=sighting.label, **detail)
+        self._writer.add_event(kind, identity.id, sighting.id, *at, label=sighting.label, **detail)

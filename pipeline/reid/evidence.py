@@ -76,7 +76,7 @@ def weigh(
     candidates: Mapping[GalleryIdentity, Appearance],
     bystanders: Sequence[Appearance],
 ) -> list[Match]:
-    """Score the candidates, best first, for a thing with these `appearance` that came in as `first`.
+    """Score the candidates, best first, for a thing whose first sighting is `first`.
 
     `bystanders` are things in view with it that are no candidates: free examples of "different".
     """

@@ -1,29 +1,22 @@
 """The objects worth comparing a sighting with: those near in looks, and those seen lately."""
 
-import json
 from collections import OrderedDict, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 from operator import itemgetter
-from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Select, select, union
 
 from resight.memory.index.vector_index import VectorIndex
-from resight.memory.store.schema import (
-    boxes,
-    corrections,
-    objects,
-    sightings,
-    spaces,
-    videos,
-    views,
+from resight.memory.queries.gallery import (
+    established_objects,
+    latest_views,
+    objects_in_view_since,
+    sighting_starts,
 )
-from resight.memory.store.statements import IDS
-from resight.memory.store.timeline import SPAN, AnyRow
+from resight.memory.store import Connection
+from resight.memory.store.timeline import AnyRow
 from resight.pipeline.reid.appearance import Appearance
 from resight.pipeline.reid.identities import MAX_SIGHTINGS, GalleryIdentity, GallerySighting
 from resight.pipeline.tracking.scene import Place
@@ -33,55 +26,24 @@ NEAREST_OBJECTS = 12  # objects asked of the index
 RECENT_OBJECTS = 24  # objects most recently in view, which are candidates whatever their looks
 MAX_CACHED_OBJECTS = 512  # objects kept at hand
 
-_any = sightings.alias()
-_latest = (
-    select(_any.c.id)
-    .where(_any.c.object_id == objects.c.id)
-    .order_by(_any.c.video_id.desc(), _any.c.first_time.desc())
-    .correlate(objects)
-)
-_has_views = select(views.c.id).where(views.c.sighting_id == _any.c.id).correlate(_any).exists()
-_at_end = (boxes.c.sighting_id == sightings.c.id) & (boxes.c.frame == sightings.c.last_frame)
-# The very last of an object's sightings counts even with no view.
-_among_latest = sightings.c.id.in_(_latest.where(_has_views).limit(MAX_SIGHTINGS - 1)) | (
-    sightings.c.id == _latest.limit(1).scalar_subquery()
-)
 
+@dataclass(eq=False)
+class GalleryState:
+    """The part of a gallery that cannot be loaded from the memory again."""
 
-def _views_of(chosen: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
-    """A row for each view of some objects' `chosen` sightings."""
-    return (
-        select(sightings.c.id, sightings.c.object_id, objects.c.provisional, videos.c.camera_id)
-        .add_columns(*sightings.c["video_id", "label", "reason", *SPAN])
-        .add_columns(*boxes.c["left", "top", "right", "bottom"])
-        .add_columns(*views.c["vector", "quality"], spaces.c.name.label("space"))
-        .join_from(objects, sightings, chosen)
-        .join(videos)
-        .join(boxes, _at_end)
-        .outerjoin(views)
-        .outerjoin(spaces, spaces.c.id == views.c.space_id)
-        .where(objects.c.id.in_(IDS))
-        .order_by(sightings.c.id, views.c.id)
-    )
-
-
-_STORED = _views_of(_among_latest)
-_STARTS = select(*sightings.c["id", "first_frame", "first_time"]).where(sightings.c.id.in_(IDS))
+    running: dict[int, float] = field(default_factory=dict)  # videos, each with its epoch
+    recent: OrderedDict[int, GalleryIdentity] = field(default_factory=OrderedDict)  # latest last
 
 
 class Gallery:
     """A bounded cache of the memory's objects. Videos that run at once share one."""
 
-    def __init__(self, connection: Connection, index: VectorIndex) -> None:
+    def __init__(self, connection: Connection, state: GalleryState | None = None) -> None:
+        self.state = state or GalleryState()
+        self._running, self._recent = self.state.running, self.state.recent
         self._connection = connection
-        self._index = index
-        self._running: dict[int, float] = {}  # videos, each with its sightings' epoch
-        self._near: WeakKeyDictionary[Appearance, list[int]] = WeakKeyDictionary()
+        self._index = VectorIndex(connection)
         self._cached: OrderedDict[int, GalleryIdentity] = OrderedDict()
-        self._recent: OrderedDict[int, GalleryIdentity] = OrderedDict()
-
-    def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_held": OrderedDict()}  # those can be loaded again
 
     def open(self, video_id: int, epoch: float) -> None:
         self._running[video_id] = epoch
@@ -102,7 +64,7 @@ class Gallery:
         """Let go of the sightings, and the starts of sightings, that the memory no longer has."""
         self._cached.clear()
         ids = [sighting.id for identity in self._recent.values() for sighting in identity.sightings]
-        starts = {row.id: row for row in self._connection.execute(_STARTS, _ids(ids))}
+        starts = sighting_starts(self._connection, ids)
         for identity in self.recent_objects():
             for sighting in list(identity.sightings):
                 if not (row := starts.get(sighting.id)):
@@ -130,29 +92,22 @@ class Gallery:
 
         Those that came only then may still prove to be earlier ones, unless a person has spoken.
         """
-        ask = self._connection.scalars
-        recent = (sightings.c.video_id == video_id) & (sightings.c.last_time >= since)
-        in_view = ask(select(sightings.c.object_id).where(recent).distinct()).all()
-        earlier = (sightings.c.video_id != video_id) | (sightings.c.first_time < since)
-        settled = {
-            *ask(select(sightings.c.object_id).where(earlier, sightings.c.object_id.in_(in_view))),
-            *ask(union(*map(select, corrections.c["object_id", "apart_from_id"]))),
-        }
-        own = sightings.c.object_id == objects.c.id
-        query = _views_of(own & (_among_latest | recent))
-        for identity in _load(self._connection, sorted(in_view), self._running, query).values():
-            if identity.id not in settled and identity.weight:
+        in_view = objects_in_view_since(self._connection, video_id, since)
+        established = established_objects(self._connection, in_view, video_id, since)
+        loaded = _load(self._connection, in_view, self._running, also_since=(video_id, since))
+        for identity in loaded.values():
+            if identity.id not in established and identity.weight:
                 identity.born_in = video_id
             self.note(identity)
 
     def candidates(self, queries: Sequence[Appearance]) -> list[GalleryIdentity]:
         found = set(islice(reversed(self._recent), RECENT_OBJECTS))
         for appearance in queries:
-            if appearance not in self._near:
-                self._near[appearance] = self._index.nearest_objects(
+            if appearance.nearest is None:
+                appearance.nearest = self._index.nearest_objects(
                     appearance.space, appearance.mean, NEAREST_OBJECTS
                 )
-            found.update(self._near[appearance])
+            found.update(appearance.nearest)
         return self._fetch(sorted(found))
 
     def recent_objects(self) -> Iterator[GalleryIdentity]:
@@ -187,21 +142,17 @@ class Gallery:
         return found
 
 
-def _ids(ids: Collection[int]) -> dict[str, str]:
-    return {"ids": json.dumps(ids)}
-
-
 def _load(
     connection: Connection,
     object_ids: Sequence[int],
     running: Mapping[int, float],
-    query: Select[*tuple[Any, ...]] = _STORED,
+    also_since: tuple[int, float] | None = None,
 ) -> dict[int, GalleryIdentity]:
     loaded = {
         object_id: GalleryIdentity(object_id, False, born_in=None) for object_id in object_ids
     }
     own: dict[int, list[GallerySighting]] = defaultdict(list)
-    rows = connection.execute(query, _ids(object_ids)).all()
+    rows = latest_views(connection, object_ids, MAX_SIGHTINGS, also_since)
     for _, group in groupby(rows, itemgetter(0)):
         stored = list(group)
         _, object_id, provisional, *_ = stored[0]

@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from resight.memory.store.schema import VISIT_GAP_SECONDS
+from resight.memory.store.visits import ends_visit
 from resight.pipeline.reid.appearance import Appearance
+from resight.pipeline.sources.frame import FrameTime
 from resight.pipeline.tracking.scene import Place
 from resight.pipeline.updates import TrackBox, TrackView
 
@@ -32,7 +33,7 @@ class GallerySighting:
     appearance: Appearance | None = None
     follows: GallerySighting | None = None  # the one that ended in doubt where this one starts
     followed_by: GallerySighting | None = None
-    lead_in: list[tuple[int, float]] = field(default_factory=list)  # frames just before, with times
+    lead_in: list[FrameTime] = field(default_factory=list)  # the frames just before
     unwritten: list[TrackBox | TrackView] = field(default_factory=list)
 
     @property
@@ -72,7 +73,7 @@ class GallerySighting:
         return (
             previous is None
             or previous.video_id != self.video_id
-            or self.first.time - previous.last.time > VISIT_GAP_SECONDS
+            or ends_visit(self.first.time - previous.last.time)
         )
 
 

@@ -1,17 +1,16 @@
 """Following one video's updates: when to decide, and what to decide again."""
 
-from collections import deque
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from resight.memory.index.vector_index import VectorIndex
-from resight.memory.store.schema import VISIT_GAP_SECONDS
+from resight.memory.store.visits import ends_visit
 from resight.memory.writing.writer import MemoryWriter
 from resight.pipeline.reid.appearance import Appearance
 from resight.pipeline.reid.events import VisitEvents
 from resight.pipeline.reid.evidence import strain
 from resight.pipeline.reid.gallery import Gallery
-from resight.pipeline.reid.identities import GallerySighting
+from resight.pipeline.reid.identities import GalleryIdentity, GallerySighting
 from resight.pipeline.reid.matcher import Matcher, is_due
 from resight.pipeline.reid.writer import IdentityWriter
 from resight.pipeline.tracking.scene import Place, Scene
@@ -25,39 +24,43 @@ from resight.pipeline.updates import (
     ViewGained,
 )
 
-SETTLING_SECONDS = 10.0  # seconds after its end by which a sighting has found its object
-MAX_BRIDGE_SECONDS = (
-    2.0  # seconds between two sightings of an object that its box is carried through
-)
-MAX_BRIDGE_STRAIN = (
-    2.0  # times the expected way; further than that, the path between is anyone's guess
-)
+SETTLING_SECONDS = 10.0  # after its end, by which a sighting has found its object
+MAX_BRIDGE_SECONDS = 2.0  # between two sightings of an object, for its box to be carried through
+MAX_BRIDGE_STRAIN = 2.0  # times the expected distance; beyond that, the path between is unknown
+LEAD_IN_SECONDS = 2 * MAX_BRIDGE_SECONDS  # of frames kept for a bridge; a start may be dated back
+
+
+@dataclass(eq=False)
+class ReidState:
+    """One video's sightings that may still change, by track, and its visits under way."""
+
+    live: dict[int, GallerySighting] = field(default_factory=dict)
+    settling: dict[int, GallerySighting] = field(default_factory=dict)  # lately ended
+    visiting: dict[int, GalleryIdentity] = field(default_factory=dict)  # by object id
 
 
 class Reidentifier:
-    """Turns one video's updates into verdicts, and writes both to the memory."""
+    """Turns one video's steps into verdicts, and writes both to the memory."""
 
-    def __init__(self, writer: MemoryWriter, gallery: Gallery | None = None) -> None:
-        """Give the `gallery` of the other videos that are running into this memory, if any."""
-        self.scene = Scene(writer.camera_id)
-        self.live: dict[int, GallerySighting] = {}  # by track
-        self._settling: dict[int, GallerySighting] = {}
-        self._moments: deque[tuple[int, float]] = deque()
+    def __init__(
+        self, writer: MemoryWriter, gallery: Gallery, scene: Scene, state: ReidState
+    ) -> None:
+        self._gallery, self._scene = gallery, scene
+        self._live, self._settling = state.live, state.settling
         self._video_id, self._epoch = writer.video_id, writer.start or 0
-        self.gallery = gallery or Gallery(writer.connection, VectorIndex(writer.connection))
-        self.gallery.open(self._video_id, self._epoch)
-        self._events = VisitEvents(writer)
-        self._identities = IdentityWriter(writer, self.gallery, self._events)
-        self._matcher = Matcher(self.gallery, self._identities, self.live)
+        self._events = VisitEvents(writer, state.visiting)
+        self._identities = IdentityWriter(writer, gallery, self._events)
+        self._matcher = Matcher(gallery, self._identities, state.live)
+        gallery.open(self._video_id, self._epoch)
 
     def apply(self, step: Step) -> None:
-        self.scene.advance(step)
+        """Take the step that the scene has just advanced to."""
         self._events.advance(step.frame, step.time)
         informed, ended = self._take(step)
 
         for sighting in ended:
             self._matcher.decide([sighting])
-        waiting = [sighting for sighting in self.live.values() if not sighting.owner]
+        waiting = [sighting for sighting in self._live.values() if not sighting.owner]
         if news := [s for s in informed if s.live] + [s for s in waiting if is_due(s)]:
             self._matcher.decide(dict.fromkeys([*news, *waiting]))
         for sighting in [*ended, *informed]:
@@ -66,29 +69,26 @@ class Reidentifier:
                 self._matcher.look_back(sighting)
 
         self._settle(before=step.time - SETTLING_SECONDS)
-        self._moments.append((step.frame, step.time))
-        while step.time - self._moments[0][1] > 2 * MAX_BRIDGE_SECONDS:
-            self._moments.popleft()
 
     def reopen(self, time: float) -> None:
         """Go on with a video that is stored up to `time`, without the state of that run."""
-        self.gallery.reopen(self._video_id, since=time - SETTLING_SECONDS)
-        for identity in self.gallery.recent_objects():
+        self._gallery.reopen(self._video_id, since=time - SETTLING_SECONDS)
+        for identity in self._gallery.recent_objects():
             last = identity.last_in(self._video_id)
-            if last and time - last.last.time <= VISIT_GAP_SECONDS:
+            if last and not ends_visit(time - last.last.time):
                 self._events.expect_departure(identity)
 
-    def in_hand(self) -> list[GallerySighting]:
+    def open_sightings(self) -> list[GallerySighting]:
         """The sightings that may yet be written to."""
-        return [*self.live.values(), *self._settling.values()]
+        return [*self._live.values(), *self._settling.values()]
 
     def finish(self) -> None:
         """Look again at each object, now that all the evidence is in."""
-        for identity in self.gallery.recent_objects():
+        for identity in self._gallery.recent_objects():
             if identity.last_in(self._video_id):
                 self._matcher.join(identity, growth=0)
         self._settle(before=np.inf)
-        self._events.advance(*self._moments[-1], patience=0)
+        self._events.advance(*self._scene.now, patience=0)
 
     def _take(self, step: Step) -> tuple[list[GallerySighting], list[GallerySighting]]:
         """Apply the updates, and return the sightings that gained a view and those that ended."""
@@ -96,33 +96,34 @@ class Reidentifier:
         for update in step.updates:
             match update:
                 case TrackStarted(track, box, label, follows):
-                    self.live[track] = self._start(box, label, follows)
+                    self._live[track] = self._start(box, label, follows)
                 case TrackExtended(track, box, label):
-                    sighting = self.live[track]
+                    sighting = self._live[track]
                     if label != sighting.label:
-                        self._identities.touch(sighting)
-                    sighting.last, sighting.label = self.scene.place(box), label
+                        self._identities.relabel(sighting)
+                    sighting.last, sighting.label = self._scene.place(box), label
                     self._identities.write(sighting, box)
                 case ViewGained(track, view):
-                    informed.append(self.live[track])
-                    self._add_view(self.live[track], view)
+                    informed.append(self._live[track])
+                    self._add_view(self._live[track], view)
                 case TrackEnded(track, last):
-                    sighting = self._settling[track] = self.live.pop(track)
+                    sighting = self._settling[track] = self._live.pop(track)
                     if last.frame < sighting.last.box.frame:
-                        sighting.last = self.scene.place(last)
+                        sighting.last = self._scene.place(last)
                         self._identities.trim(sighting)
                     sighting.live = False
-                    self._identities.touch(sighting)
+                    self._identities.relabel(sighting)
                     ended.append(sighting)
         return informed, ended
 
     def _start(self, box: TrackBox, label: str, follows: int | None) -> GallerySighting:
-        place = self.scene.place(box)
+        place = self._scene.place(box)
         sighting = GallerySighting(
             self._video_id, label, place, place, live=True, epoch=self._epoch
         )
-        sighting.lead_in = list(self._moments)
-        if follows and (before := self.live.get(follows) or self._settling.get(follows)):
+        *earlier, _ = self._scene.recent
+        sighting.lead_in = [f for f in earlier if earlier[-1].time - f.time <= LEAD_IN_SECONDS]
+        if follows and (before := self._live.get(follows) or self._settling.get(follows)):
             sighting.follows, before.followed_by = before, sighting
             sighting.waited = 0 if before.owner else before.waited + box.time - before.first.time
         self._identities.write(sighting, box)

@@ -7,31 +7,30 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 import numpy as np
-from sqlalchemy import Connection
 
 from resight.common.boxes import iou
 from resight.configs import Config, ResightError
 from resight.configs.schema import DetectorConfig, EmbedderName, RuntimeConfig
-from resight.memory.index.vector_index import VectorIndex
 from resight.memory.queries.listings import summarise
 from resight.memory.queries.lookup import identities
+from resight.memory.queries.spaces import class_spaces, labels_of, settings_by_video
 from resight.memory.records import Object
+from resight.memory.store import Connection
 from resight.memory.store.database import reader
 from resight.memory.store.timeline import visits_of
 from resight.models.embedders import load_embedder
 from resight.models.interface import Floats, Image
+from resight.pipeline.detection.classes import keep_classes
 from resight.pipeline.detection.detectors import Detectors
 from resight.pipeline.reid.appearance import Appearance
 from resight.pipeline.reid.evidence import THRESHOLD, Match, weigh
 from resight.pipeline.reid.gallery import Gallery
 from resight.pipeline.reid.identities import GallerySighting
-from resight.pipeline.reid.spaces import homes, labels_of, settings_of
 from resight.pipeline.reid.verdicts import Verdict, assign
 from resight.pipeline.sources import read_image
 from resight.pipeline.tracking.candidates import SAME_BOX_IOU, select
 from resight.pipeline.tracking.scene import Place
 from resight.pipeline.tracklets.crops import cut_out, shrink
-from resight.pipeline.tracklets.perceiver import keep_classes
 from resight.pipeline.updates import TrackBox
 
 CANDIDATES = 5  # given for each thing
@@ -80,7 +79,9 @@ class Finder:
             raise ResightError(f"limit cannot be {limit}; give 1 or more, or None for all")
         image = _as_image(photo)
         with self._engine.connect() as connection:
-            spaces = {k: home.space for k, home in homes(connection, labels_of(connection)).items()}
+            spaces = {
+                k: home.space for k, home in class_spaces(connection, labels_of(connection)).items()
+            }
             things = [] if whole or not spaces else self._detect(connection, image)
             things = things or [
                 _PhotoDetection(None, np.array([0, 0, *image.shape[1::-1]], np.float32))
@@ -91,7 +92,7 @@ class Finder:
                     "this memory knows things by a detector's query embeddings, and the photo "
                     "gave none; try a wider one, or change embedder with `resight reembed`"
                 )
-            gallery = Gallery(connection, VectorIndex(connection))
+            gallery = Gallery(connection)
             options = [
                 _matches(gallery, *each, appearance)
                 for each in zip(things, appearance, strict=True)
@@ -104,7 +105,7 @@ class Finder:
 
     def _detect(self, connection: Connection, image: Image) -> list[_PhotoDetection]:
         """What would start a track in any of the memory's videos."""
-        runs = settings_of(connection).values()
+        runs = settings_by_video(connection).values()
         listed = [DetectorConfig(**each) for run in runs for each in run.get("detector", [{}])]
         detectors = self._detectors(tuple({each.weights: each for each in listed}.values()))
         classes = [run.get("classes", []) for run in runs]

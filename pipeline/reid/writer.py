@@ -3,7 +3,6 @@
 from math import inf
 from typing import Any
 
-from resight.memory.store.schema import objects, sightings, views
 from resight.memory.writing.objects import merge_objects
 from resight.memory.writing.thinning import thin_views
 from resight.memory.writing.writer import MemoryWriter
@@ -29,23 +28,12 @@ class IdentityWriter:
         elif isinstance(part, TrackBox):
             writer.add_box(sighting.id, sighting.label, part)
         else:
-            writer.add(
-                views,
-                sighting_id=sighting.id,
-                frame=part.frame,
-                time=part.time,
-                quality=part.quality,
-                crop=part.crop,
-                space_id=writer.space_id(part.space),
-                vector=part.vector,
-                query_space_id=part.query_space and writer.space_id(part.query_space),
-                query=part.query,
-            )
+            writer.add_view(sighting.id, part)
 
-    def touch(self, sighting: GallerySighting) -> None:
+    def relabel(self, sighting: GallerySighting) -> None:
         """Have the label of a sighting's object voted on again."""
         if sighting.owner:
-            self._writer.touch(sighting.owner.id, sighting.first.time)
+            self._writer.mark_changed(sighting.owner.id, sighting.first.time)
 
     def thin(self, sighting: GallerySighting) -> None:
         """Keep in the memory only what a settled sighting adds. The run still has all its looks."""
@@ -57,7 +45,7 @@ class IdentityWriter:
         last = sighting.last.box
         sighting.unwritten = [part for part in sighting.unwritten if part.frame <= last.frame]
         if sighting.id:
-            self._writer.trim(sighting.id, last.frame, last.time)
+            self._writer.trim_sighting(sighting.id, last)
 
     def place(self, sighting: GallerySighting, verdict: Verdict) -> None:
         """Give a sighting to the object that the verdict names, or to one of its own."""
@@ -69,17 +57,17 @@ class IdentityWriter:
         sighting.hold = verdict.match.claim if verdict.match else THRESHOLD
         sighting.reason = verdict.match.reason if verdict.match else None
         identity.doubt()
-        self._writer.touch(identity.id, sighting.first.time)
+        self._writer.mark_changed(identity.id, sighting.first.time)
         if identity is was:
-            self._writer.change(sightings, sighting.id, **_evidence(verdict))
+            self._writer.update_sighting(sighting.id, **_evidence(verdict))
             return
 
         identity.take([sighting])
         self._gallery.note(identity)
         if was:
             was.release(sighting)
-            self._writer.touch(was.id, sighting.first.time)
-            self._writer.change(sightings, sighting.id, object_id=identity.id, **_evidence(verdict))
+            self._writer.mark_changed(was.id, sighting.first.time)
+            self._writer.update_sighting(sighting.id, object_id=identity.id, **_evidence(verdict))
             self._events.revised(sighting, was, identity, verdict)
         else:
             self._insert(sighting, identity, verdict)
@@ -88,7 +76,7 @@ class IdentityWriter:
     def revise(self, identity: GalleryIdentity, verdict: Verdict) -> None:
         """Merge an object with its match, or take a provisional one for new if none is left."""
         founder = identity.sightings[0]
-        self._writer.change(sightings, founder.id, **_evidence(verdict))
+        self._writer.update_sighting(founder.id, **_evidence(verdict))
         if verdict.match:
             target, source = sorted([identity, verdict.match.identity], key=_seniority)
             source.sightings[0].hold = verdict.match.claim
@@ -96,14 +84,13 @@ class IdentityWriter:
             self._events.revised(source.sightings[0], source, target, verdict)
         elif identity.provisional and not verdict.unsure:
             identity.provisional = False
-            self._writer.change(objects, identity.id, provisional=False)
-            self._writer.touch(identity.id)
+            self._writer.confirm_object(identity.id)
             self._events.revised(founder, identity, identity, verdict)
 
     def _merge(self, source: GalleryIdentity, target: GalleryIdentity) -> None:
         merge_objects(self._writer.connection, source.id, target.id)
         here = source.whole and all(s.video_id == self._writer.video_id for s in source.sightings)
-        self._writer.touch(target.id, source.sightings[0].first.time if here else -inf)
+        self._writer.mark_changed(target.id, source.sightings[0].first.time if here else -inf)
         target.take(source.sightings)
         source.successor = target
         self._gallery.drop(source)
@@ -111,27 +98,15 @@ class IdentityWriter:
         self._events.merged(source)
 
     def _create(self, sighting: GallerySighting, verdict: Verdict) -> GalleryIdentity:
-        object_id = self._writer.add(objects, label=sighting.label, provisional=verdict.unsure)
+        object_id = self._writer.add_object(sighting.label, provisional=verdict.unsure)
         return GalleryIdentity(object_id, verdict.unsure, born_in=sighting.video_id)
 
     def _insert(
         self, sighting: GallerySighting, identity: GalleryIdentity, verdict: Verdict
     ) -> None:
-        first, last = sighting.first.box, sighting.last.box
-        sighting.id = self._writer.add(
-            sightings,
-            video_id=sighting.video_id,
-            object_id=identity.id,
-            label=sighting.label,
-            first_frame=first.frame,
-            last_frame=last.frame,
-            first_time=first.time,
-            last_time=last.time,
-            verdict=identity.verdict,
-            first_verdict=identity.verdict,
-            first_object_id=identity.id,
-            decided_time=last.time,
-            **_evidence(verdict),
+        extent = sighting.first.box, sighting.last.box
+        sighting.id = self._writer.add_sighting(
+            identity.id, sighting.label, *extent, identity.verdict, **_evidence(verdict)
         )
         for part in sighting.unwritten:
             self.write(sighting, part)

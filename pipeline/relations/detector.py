@@ -1,18 +1,16 @@
 """Looking at the things in view a few times a second, and keeping the spells up to date."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from resight.configs.schema import Polygon
 from resight.pipeline.relations import hands, layout
-from resight.pipeline.relations.intervals import Fact, FactIntervals
-from resight.pipeline.relations.moments import NEVER, FrameTime, RecentFrames
+from resight.pipeline.relations.intervals import NEVER, Fact, FactIntervals
 from resight.pipeline.relations.motion import WINDOW_SECONDS
+from resight.pipeline.relations.rules import Rules
 from resight.pipeline.relations.things import Thing, Things
+from resight.pipeline.sources.frame import FrameTime
 from resight.pipeline.tracking.scene import Scene
-from resight.pipeline.updates import Step
 
 PERIOD_SECONDS = 0.24  # seconds between looks, at least
 HAND_PERIOD_SECONDS = 0.09  # while a hand is about: it can snatch a thing out of view in 0.2 s
@@ -21,51 +19,46 @@ BY_HAND = ("touches", "holds")
 Facts = dict[Fact, FrameTime]  # each with since when
 
 
+@dataclass(eq=False)
 class RelationDetector:
     """Knows tracks only: nothing of sightings, objects or the memory."""
 
-    def __init__(self, zones: Mapping[str, Polygon]) -> None:
-        self.things = Things()
-        self.intervals = FactIntervals()
-        self._zones = {name: np.array(corners, np.float32) for name, corners in zones.items()}
-        self._moments = RecentFrames()
-        self._looked = -math.inf
-        self._period = PERIOD_SECONDS
-
-    def follow(self, step: Step, scene: Scene) -> None:
-        self._moments.add(FrameTime(step.frame, step.time))
-        self.things.follow(step, scene)
+    things: Things = field(default_factory=Things)
+    intervals: FactIntervals = field(default_factory=FactIntervals)
+    sampled: float = -math.inf  # the time of the last sample
+    period: float = PERIOD_SECONDS
 
     def due(self, time: float) -> bool:
-        return time - self._looked >= self._period
+        return time - self.sampled >= self.period
 
-    def look(self, step: Step, scene: Scene) -> None:
-        now = FrameTime(step.frame, step.time)
+    def sample(self, scene: Scene, rules: Rules) -> None:
+        """Work out what seems so in the scene's latest frame, and update the intervals."""
+        now = scene.now
         self.forget(self.things.gone(now.time))
         for thing in self.things:
-            thing.in_view = thing.box.time > self._looked or thing.opening is not None
-            if thing.box.time > thing.trajectory.last.moment.time:
+            thing.in_view = thing.box.time > self.sampled or thing.opening is not None
+            if thing.box.time > thing.trajectory.last.time:
                 thing.trajectory.extend(scene.place(thing.box))
         in_view = [thing for thing in self.things if thing.in_view]
         palms = [thing for thing in in_view if thing.is_hand]
         others = [thing for thing in in_view if not thing.is_hand]
 
         touches = self._touches(palms, others, now)
-        facts = touches | self._motions(others) | self._holds(touches)
+        facts = touches | self._motions(others, scene) | self._holds(touches)
         facts |= self._held(others, facts)
-        facts |= self._layout(in_view, others, facts, now)
-        self.intervals.update(now, facts, _in_sight)
+        facts |= {fact: _since(fact, now) for fact in self._layout(in_view, facts, rules)}
+        self.intervals.update(now, facts, _in_sight, rules.debounce)
 
         for thing in in_view:
             thing.opening = None
-        self._looked, self._period = now.time, HAND_PERIOD_SECONDS if palms else PERIOD_SECONDS
+        self.sampled, self.period = now.time, HAND_PERIOD_SECONDS if palms else PERIOD_SECONDS
 
-    def finish(self, step: Step, scene: Scene) -> None:
-        """Take a last look, and end what had already ceased to seem so."""
-        if step.time > self._looked:
-            self.look(step, scene)
+    def finish(self, scene: Scene, rules: Rules) -> None:
+        """Take a last sample, and end what had already ceased to seem so."""
+        if scene.now.time > self.sampled:
+            self.sample(scene, rules)
         for fact, interval in list(self.intervals.open.items()):
-            if interval.seen.time < self._looked:
+            if interval.seen.time < self.sampled:
                 self.intervals.close(fact, interval.seen if _in_sight(fact) else NEVER)
 
     def forget(self, things: Sequence[Thing]) -> None:
@@ -86,13 +79,13 @@ class RelationDetector:
                 touches[fact] = interval.start if interval else _since(fact, now)
         return touches
 
-    def _motions(self, things: Sequence[Thing]) -> Facts:
+    def _motions(self, things: Sequence[Thing], scene: Scene) -> Facts:
         facts = {}
         for thing in things:
             trajectory, was = thing.trajectory, thing.trajectory.state
             trajectory.judge(in_hand=thing.hand is not None)
             if was and was != trajectory.state and Fact(thing, was) in self.intervals.open:
-                self.intervals.close(Fact(thing, was), self._moments.before(trajectory.since))
+                self.intervals.close(Fact(thing, was), scene.frame_before(trajectory.since))
             if trajectory.state:
                 facts[Fact(thing, trajectory.state)] = trajectory.since
         return facts
@@ -126,17 +119,12 @@ class RelationDetector:
                 held[fact] = trajectory.since
         return held
 
-    def _layout(
-        self, in_view: Sequence[Thing], others: Sequence[Thing], facts: Facts, now: FrameTime
-    ) -> Facts:
-        so_far = self.intervals.open
-        found = [
-            *(fact for fact in layout.resting(others) if Fact(fact.thing, "held") not in facts),
-            *layout.neighbours(others, so_far),
-        ]
-        if self._zones:
-            found += (f for thing in in_view for f in layout.in_zones(thing, self._zones, so_far))
-        return {fact: _since(fact, now) for fact in found}
+    def _layout(self, in_view: Sequence[Thing], facts: Facts, rules: Rules) -> Iterator[Fact]:
+        so_far, others = self.intervals.open, [thing for thing in in_view if not thing.is_hand]
+        yield from (f for f in layout.resting(others) if Fact(f.thing, "held") not in facts)
+        yield from layout.neighbours(others, so_far)
+        for thing in in_view if rules.zones else ():
+            yield from layout.in_zones(thing, rules.zones, so_far)
 
 
 def _since(fact: Fact, now: FrameTime) -> FrameTime:

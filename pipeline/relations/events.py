@@ -1,14 +1,14 @@
 """`state` and `relation` events: one as something becomes so of an object, and one as it ends."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from resight.memory.queries.lookup import identities
 from resight.memory.writing.writer import MemoryWriter
-from resight.pipeline.relations.intervals import Fact, FactInterval, FactIntervals
-from resight.pipeline.relations.moments import NEVER, FrameTime
+from resight.pipeline.relations.intervals import NEVER, Fact, FactInterval, FactIntervals
 from resight.pipeline.relations.sightings import Pair, ThingSightings
 from resight.pipeline.relations.writer import span_on
+from resight.pipeline.sources.frame import FrameTime
 
 HANDOVER_SECONDS = (
     3.0  # seconds that a thing must be taken for another object, since verdicts get revised
@@ -17,7 +17,7 @@ HANDOVER_SECONDS = (
 Ids = tuple[int, ...]  # of the subject's object, and for a relation the other's
 
 
-@dataclass
+@dataclass(eq=False)
 class Announcement:
     """A start that has been announced, and whose end has not."""
 
@@ -26,15 +26,15 @@ class Announcement:
     start: FrameTime
 
 
+@dataclass(eq=False)
 class RelationEvents:
-    def __init__(self) -> None:
-        self._announced: dict[FactInterval, Announcement] = {}
-        self._done: set[FactInterval] = set()
+    announced: dict[FactInterval, Announcement] = field(default_factory=dict)
+    done: set[FactInterval] = field(default_factory=set)  # whose ends have been announced
 
     def announce(
         self, intervals: FactIntervals, sightings: ThingSightings, writer: MemoryWriter
     ) -> None:
-        for interval, announced in list(self._announced.items()):
+        for interval, announced in list(self.announced.items()):
             if _ids(announced.pair) != announced.ids and not _follow_merges(announced, writer):
                 self._end(interval, writer)  # it starts anew below, for the object that it is now
             elif interval.over:
@@ -43,16 +43,16 @@ class RelationEvents:
                 self._hand_over(interval, latest, writer)
 
         current = list(intervals)
-        self._done.intersection_update(current)
+        self.done.intersection_update(current)
         for interval in current:
-            if interval not in self._announced and interval not in self._done:
+            if interval not in self.announced and interval not in self.done:
                 self._start(interval, sightings.of(interval.fact), writer)
-                if interval.over and interval in self._announced:
+                if interval.over and interval in self.announced:
                     self._conclude(interval, intervals, sightings, writer)
 
     def pairs(self) -> list[Pair]:
         """The sightings that it has yet to announce an end on."""
-        return [announced.pair for announced in self._announced.values()]
+        return [announced.pair for announced in self.announced.values()]
 
     def _start(self, interval: FactInterval, pairs: Iterable[Pair], writer: MemoryWriter) -> None:
         """Announce a spell from the first of `pairs` that it lies on, unless that is no news."""
@@ -61,19 +61,19 @@ class RelationEvents:
                 news = _meaning(interval.fact, _ids(pair))
                 if all(
                     _meaning(s.fact, announced.ids) != news
-                    for s, announced in self._announced.items()
+                    for s, announced in self.announced.items()
                 ):
-                    announced = self._announced[interval] = Announcement(pair, _ids(pair), span[0])
+                    announced = self.announced[interval] = Announcement(pair, _ids(pair), span[0])
                     _tell(writer, interval.fact, announced, announced.start, active=True)
                 return
 
     def _hand_over(self, interval: FactInterval, latest: Pair, writer: MemoryWriter) -> None:
         """A spell goes on in new sightings, which is news only if they are other objects'."""
-        if _ids(latest) == self._announced[interval].ids:
-            self._announced[interval].pair = latest
-        elif (span := span_on(interval, latest)) and span[1].time - span[
-            0
-        ].time >= HANDOVER_SECONDS:
+        if _ids(latest) == self.announced[interval].ids:
+            self.announced[interval].pair = latest
+            return
+        span = span_on(interval, latest)
+        if span and span[1].time - span[0].time >= HANDOVER_SECONDS:
             self._end(interval, writer)
             self._start(interval, [latest], writer)
 
@@ -85,13 +85,13 @@ class RelationEvents:
         writer: MemoryWriter,
     ) -> None:
         """End a spell, unless its object is back as another thing of which the same is so."""
-        self._done.add(interval)
-        announced = self._announced[interval]
+        self.done.add(interval)
+        announced = self.announced[interval]
         news = _meaning(interval.fact, announced.ids)
         for fact, heir in intervals.open.items() if interval.end == NEVER else ():
             if (pair := sightings.latest(fact)) and _meaning(fact, _ids(pair)) == news:
-                self._announced[heir] = Announcement(
-                    pair, _ids(pair), self._announced.pop(interval).start
+                self.announced[heir] = Announcement(
+                    pair, _ids(pair), self.announced.pop(interval).start
                 )
                 return
         for pair in sightings.of(interval.fact):
@@ -100,15 +100,10 @@ class RelationEvents:
         self._end(interval, writer)
 
     def _end(self, interval: FactInterval, writer: MemoryWriter) -> None:
-        announced = self._announced.pop(interval)
+        announced = self.announced.pop(interval)
         span = span_on(interval, announced.pair)  # None if those boxes were taken back
-        _tell(
-            writer,
-            interval.fact,
-            announced,
-            max(span[1], announced.start) if span else announced.start,
-            False,
-        )
+        end = max(span[1], announced.start) if span else announced.start
+        _tell(writer, interval.fact, announced, end, active=False)
 
 
 def _ids(pair: Pair) -> Ids:
@@ -136,6 +131,6 @@ def _tell(
     else:
         kind, detail = "state", {"state": fact.word, "zone": fact.zone}
     frame, time = moment
-    writer.announce(
+    writer.add_event(
         kind, announced.ids[0], announced.pair[0].id, frame, time, **detail, active=active
     )

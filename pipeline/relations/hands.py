@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from resight.common.boxes import sizes
+from resight.pipeline.detection.classes import PEOPLE
 from resight.pipeline.relations.intervals import Fact, FactInterval
-from resight.pipeline.relations.moments import FrameTime
 from resight.pipeline.relations.motion import MOVING_DISTANCE, WINDOW_SECONDS
 from resight.pipeline.relations.reach import reach_of
 from resight.pipeline.relations.things import Thing
-from resight.pipeline.tracklets.embedding import PEOPLE
+from resight.pipeline.sources.frame import FrameTime
 
 RELEASE_RADII = 0.25  # radii beyond its reach at which a hand no longer touches
 TIE_RADII = 0.3  # radii; a thing this much further off than the nearest is touched too
@@ -40,8 +40,8 @@ def carried_since(hand: Thing, thing: Thing, touch: FrameTime) -> FrameTime | No
     if thing.trajectory.state != "moving":
         return None
     since, last = max(touch, thing.trajectory.since), thing.trajectory.last
-    origin = thing.trajectory.at(max(since.time, last.moment.time - WINDOW_SECONDS))
+    origin = thing.trajectory.at(max(since.time, last.time - WINDOW_SECONDS))
     its = last.shift(origin)
-    hands = hand.trajectory.last.shift(hand.trajectory.at(origin.moment.time))
+    hands = hand.trajectory.last.shift(hand.trajectory.at(origin.time))
     together = abs(its - hands) <= MAX_SLIP_SHARE * max(abs(its), abs(hands))
     return since if together and abs(its) > MOVING_DISTANCE * last.size else None

@@ -1,12 +1,16 @@
 """From what seems so at each look to spells that are steady against flicker."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
-from resight.pipeline.relations.moments import NEVER, REVISION_SECONDS, FrameTime
 from resight.pipeline.relations.things import Thing
+from resight.pipeline.sources.frame import FrameTime
+from resight.pipeline.tracking.scene import REVISION_SECONDS
+
+NEVER = FrameTime(2**62, math.inf)
 
 
 class Debounce(NamedTuple):
@@ -48,37 +52,37 @@ class FactInterval:
     over: bool = False
 
 
+@dataclass(eq=False)
 class FactIntervals:
-    def __init__(self) -> None:
-        self.open: dict[Fact, FactInterval] = {}
-        self._over: list[FactInterval] = []  # lately
+    open: dict[Fact, FactInterval] = field(default_factory=dict)
+    closed: list[FactInterval] = field(default_factory=list)  # within REVISION_SECONDS
 
     def __iter__(self) -> Iterator[FactInterval]:
         """Those that count, and are open or lately over."""
-        return chain(self._over, (interval for interval in self.open.values() if interval.counts))
+        return chain(self.closed, (interval for interval in self.open.values() if interval.counts))
 
     def update(
-        self, now: FrameTime, facts: Mapping[Fact, FrameTime], in_sight: Callable[[Fact], bool]
+        self,
+        now: FrameTime,
+        facts: Mapping[Fact, FrameTime],
+        in_sight: Callable[[Fact], bool],
+        debounce: Mapping[str, Debounce],
     ) -> None:
         """Take what seems so now, each with since when. A fact out of sight is left as it is."""
         for fact, since in facts.items():
-            interval = self.open.get(fact) or self.open.setdefault(
-                fact, FactInterval(fact, since, now)
-            )
+            if fact not in self.open:
+                self.open[fact] = FactInterval(fact, since, now)
+            interval = self.open[fact]
             interval.seen = now
-            interval.counts = (
-                interval.counts or now.time - interval.start.time >= DEBOUNCE[fact.word].onset
-            )
+            interval.counts |= now.time - interval.start.time >= debounce[fact.word].onset
         for fact in [fact for fact in self.open if fact not in facts and in_sight(fact)]:
             interval = self.open[fact]
-            if not interval.counts or now.time - interval.seen.time > DEBOUNCE[fact.word].release:
+            if not interval.counts or now.time - interval.seen.time > debounce[fact.word].release:
                 self.close(fact, interval.seen)
-        self._over = [
-            interval for interval in self._over if now.time - interval.seen.time < REVISION_SECONDS
-        ]
+        self.closed = [each for each in self.closed if now.time - each.seen.time < REVISION_SECONDS]
 
     def close(self, fact: Fact, end: FrameTime) -> None:
         interval = self.open.pop(fact)
         interval.end, interval.over = end, True
         if interval.counts:
-            self._over.append(interval)
+            self.closed.append(interval)

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from resight.common.boxes import area, coverage, sizes
 from resight.models.interface import Floats
+from resight.pipeline.detection.classes import PEOPLE
 from resight.pipeline.relations.intervals import Fact
 from resight.pipeline.relations.things import Thing
-from resight.pipeline.tracklets.embedding import PEOPLE
 
 # Boxes alone cannot tell "on" or "inside" from "in front of", so the class has to allow it.
 SEATS = frozenset(

@@ -2,10 +2,11 @@
 
 import math
 from collections import deque
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from resight.pipeline.relations.moments import REVISION_SECONDS, FrameTime
-from resight.pipeline.tracking.scene import Place
+from resight.pipeline.sources.frame import START, FrameTime, keep_recent
+from resight.pipeline.tracking.scene import REVISION_SECONDS, Place, Shot
 
 WINDOW_SECONDS = 1.0  # seconds over which movement is measured
 MOVING_DISTANCE = 0.2  # of a thing's size; moving further within the window is moving
@@ -18,6 +19,10 @@ class Position(NamedTuple):
     top: float
     right: float
     bottom: float
+
+    @property
+    def time(self) -> float:
+        return self.moment.time
 
     @property
     def size(self) -> float:
@@ -36,56 +41,53 @@ class Position(NamedTuple):
         return math.hypot(_agreed(left, right), _agreed(top, bottom), growth) / self.size
 
 
+@dataclass(eq=False)
 class Trajectory:
     """Where a thing has lately been."""
 
-    def __init__(self) -> None:
-        self.state: str | None = None  # still or moving, once there is enough to go on
-        self.since = FrameTime(0, 0)
-        self._samples: deque[Position] = deque()
-        self._shot: object = None
-        self._astray = False  # far from its origin, in the last sample
+    state: str | None = None  # still or moving, once there is enough to go on
+    since: FrameTime = START
+    samples: deque[Position] = field(default_factory=deque)
+    shot: Shot | None = None
+    astray: bool = False  # far from its origin, in the last sample
 
     @property
     def last(self) -> Position:
-        return self._samples[-1]
+        return self.samples[-1]
 
     def at(self, time: float) -> Position:
         """The last sample by then, or else the first."""
-        for sample in reversed(self._samples):
-            if sample.moment.time <= time:
+        for sample in reversed(self.samples):
+            if sample.time <= time:
                 break
         return sample
 
     def extend(self, place: Place) -> None:
-        if place.shot != self._shot:
-            self._shot, self._samples = place.shot, deque()
-        self._samples.append(
-            Position(FrameTime(place.box.frame, place.time), *place.edges.tolist())
-        )
-        while place.time - self._samples[0].moment.time > REVISION_SECONDS:
-            self._samples.popleft()
+        if place.shot != self.shot:
+            self.shot, self.samples = place.shot, deque()
+        position = Position(FrameTime(place.box.frame, place.time), *place.edges.tolist())
+        keep_recent(self.samples, position, REVISION_SECONDS)
 
     def judge(self, in_hand: bool) -> None:
         """One stray box is no movement, unless a hand is there to explain it."""
         last = self.last
-        origin = self.at(last.moment.time - WINDOW_SECONDS)
+        origin = self.at(last.time - WINDOW_SECONDS)
         distance = last.distance(origin)
-        was_astray, self._astray = self._astray, distance > MOVING_DISTANCE
-        if self.state != "moving" and self._astray and (was_astray or in_hand):
+        was_astray, self.astray = self.astray, distance > MOVING_DISTANCE
+        if self.state != "moving" and self.astray and (was_astray or in_hand):
             rest = self._rest(origin, self._from(origin))
             self._become("moving", rest.moment)
         elif self.state != "still" and distance < STILL_DISTANCE:
-            spans = last.moment.time - origin.moment.time >= WINDOW_SECONDS
+            spans = last.time - origin.time >= WINDOW_SECONDS
             if spans and self._rest(last, self._from(origin)[::-1]) is origin:
                 self._become("still", origin.moment)
 
     def _become(self, state: str, since: FrameTime) -> None:
-        self.since = max(since, self.since) if self.state else self._samples[0].moment
+        self.since = max(since, self.since) if self.state else self.samples[0].moment
         self.state = state
 
     def _from(self, origin: Position) -> list[Position]:
-        return [sample for sample in self._samples if sample.moment >= origin.moment]
+        return [sample for sample in self.samples if sample.moment >= origin.moment]
 
     @staticmethod
     def _rest(spot: Position, samples: list[Position]) -> Position:

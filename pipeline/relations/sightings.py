@@ -1,37 +1,37 @@
 """Which sightings each thing's tracks have become."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import product
 
 from resight.pipeline.reid.identities import GallerySighting
 from resight.pipeline.relations.intervals import Fact
-from resight.pipeline.relations.moments import REVISION_SECONDS
 from resight.pipeline.relations.things import Thing, Things
+from resight.pipeline.tracking.scene import REVISION_SECONDS
 from resight.pipeline.updates import Step, TrackStarted
 
-Pair = tuple[
-    GallerySighting, GallerySighting | None
-]  # a fact's subject, and for a relation its other side
+# A fact's subject, and for a relation its other side.
+Pair = tuple[GallerySighting, GallerySighting | None]
 
 
+@dataclass(eq=False)
 class ThingSightings:
-    def __init__(self) -> None:
-        self._recent: dict[Thing, list[GallerySighting]] = {}  # oldest first
+    recent: dict[Thing, list[GallerySighting]] = field(default_factory=dict)  # oldest first
 
     def note(self, step: Step, things: Things, live: Mapping[int, GallerySighting]) -> None:
         for start in step.updates:
             if isinstance(start, TrackStarted) and (thing := things.by_track.get(start.track)):
-                own = self._recent.setdefault(thing, [])
+                own = self.recent.setdefault(thing, [])
                 if sighting := live.get(start.track) or _already_ended(start, own):
                     own.append(sighting)
 
     def release(self, time: float) -> None:
         """Let go of the sightings that ended long ago."""
-        for thing, own in list(self._recent.items()):
+        for thing, own in list(self.recent.items()):
             while own and time - own[0].last.time > REVISION_SECONDS and (own[1:] or thing.lost):
                 del own[0]
             if not own:
-                del self._recent[thing]
+                del self.recent[thing]
 
     def superseded(self, things: Things) -> list[Thing]:
         """The lost things whose objects are back as other things, with a state of their own."""
@@ -54,7 +54,7 @@ class ThingSightings:
         return (subjects[-1], others[-1]) if subjects and others else None
 
     def _stored(self, thing: Thing) -> list[GallerySighting]:
-        return [sighting for sighting in self._recent.get(thing, ()) if sighting.id]
+        return [sighting for sighting in self.recent.get(thing, ()) if sighting.id]
 
 
 def _already_ended(start: TrackStarted, earlier: list[GallerySighting]) -> GallerySighting | None:

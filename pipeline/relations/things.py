@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from resight.common.boxes import iou
-from resight.memory.store.schema import VISIT_GAP_SECONDS
-from resight.pipeline.relations.moments import FrameTime
+from resight.memory.store.visits import ends_visit
+from resight.pipeline.detection.classes import HAND
 from resight.pipeline.relations.motion import Trajectory
 from resight.pipeline.relations.reach import reach_of
+from resight.pipeline.sources.frame import FrameTime
 from resight.pipeline.tracking.scene import Scene
 from resight.pipeline.updates import Step, TrackBox, TrackEnded, TrackExtended, TrackStarted
 
-HAND = "hand"
 SAME_PLACE_IOU = 0.5  # IoU with where a thing was lost
 
 
@@ -35,11 +35,11 @@ class Thing:
         return self.label == HAND
 
 
+@dataclass(eq=False)
 class Things:
     """Those in view, and those that may yet come back within the same visit."""
 
-    def __init__(self) -> None:
-        self.by_track: dict[int, Thing] = {}  # by the latest track of each
+    by_track: dict[int, Thing] = field(default_factory=dict)  # by the latest track of each
 
     def __iter__(self) -> Iterator[Thing]:
         return iter(self.by_track.values())
@@ -55,7 +55,7 @@ class Things:
                     thing.lost = True
 
     def gone(self, time: float) -> list[Thing]:
-        return [thing for thing in self if thing.lost and time - thing.box.time > VISIT_GAP_SECONDS]
+        return [thing for thing in self if thing.lost and ends_visit(time - thing.box.time)]
 
     def drop(self, thing: Thing) -> None:
         del self.by_track[thing.track]

@@ -2,15 +2,20 @@
 
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, Table, delete
-
-from resight.memory.store.schema import relations, states
-from resight.memory.store.statements import insert_row, update_rows
+from resight.memory.store import Connection
+from resight.memory.writing.intervals import (
+    IntervalKey,
+    add_relation,
+    add_state,
+    delete_interval,
+    update_intervals,
+)
 from resight.pipeline.relations.intervals import FactInterval
-from resight.pipeline.relations.moments import REVISION_SECONDS, FrameTime
 from resight.pipeline.relations.sightings import Pair, ThingSightings
+from resight.pipeline.sources.frame import FrameTime
+from resight.pipeline.tracking.scene import REVISION_SECONDS
 from resight.pipeline.updates import TrackBox
 
 # Identity may carry a sighting on through a gap long after it ended, and its rows must follow.
@@ -38,29 +43,26 @@ def span_on(interval: FactInterval, pair: Pair) -> Span | None:
 class IntervalRow:
     interval: FactInterval
     pair: Pair
-    id: int = 0
+    key: IntervalKey | None = None  # while it is stored
     written: Span | None = None
 
-    @property
-    def table(self) -> Table:
-        return relations if self.pair[1] else states
-
-    def names(self) -> dict[str, object]:
+    def insert(self, connection: Connection, span: Span) -> IntervalKey:
         (subject, other), fact = self.pair, self.interval.fact
         if other:
-            return {"sighting_id": subject.id, "relation": fact.word, "other_sighting_id": other.id}
-        return {"sighting_id": subject.id, "state": fact.word, "zone": fact.zone}
+            return add_relation(connection, subject.id, fact.word, other.id, span)
+        return add_state(connection, subject.id, fact.word, fact.zone, span)
 
 
+@dataclass(eq=False)
 class IntervalWriter:
-    def __init__(self) -> None:
-        self._rows: dict[tuple[FactInterval, Pair], IntervalRow] = {}
-        self._cut_short: deque[IntervalRow] = deque(maxlen=MAX_REVIEWED_ROWS)
-        self._written = self._reviewed = 0.0
+    rows: dict[tuple[FactInterval, Pair], IntervalRow] = field(default_factory=dict)
+    cut_short: deque[IntervalRow] = field(default_factory=lambda: deque(maxlen=MAX_REVIEWED_ROWS))
+    written: float = 0.0  # the time of the last `write`
+    reviewed: float = 0.0  # and of the last `review`
 
     def due(self, time: float) -> bool:
         """A fast run may commit too seldom to catch every spell while it is still kept."""
-        return time - self._written >= REVISION_SECONDS / 2
+        return time - self.written >= REVISION_SECONDS / 2
 
     def write(
         self,
@@ -69,43 +71,35 @@ class IntervalWriter:
         sightings: ThingSightings,
         connection: Connection,
     ) -> None:
-        earlier, self._rows, self._written = self._rows, {}, time
+        earlier, self.rows, self.written = self.rows, {}, time
         for interval in intervals:
             for pair in sightings.of(interval.fact):
                 key = interval, pair
-                self._rows[key] = (
-                    earlier.pop(key) if key in earlier else IntervalRow(interval, pair)
-                )
-        _write([*earlier.values(), *self._rows.values()], connection)
-        self._cut_short.extend(
+                self.rows[key] = earlier.pop(key) if key in earlier else IntervalRow(interval, pair)
+        _write([*earlier.values(), *self.rows.values()], connection)
+        self.cut_short.extend(
             row for row in earlier.values() if row.written and row.written[1] < row.interval.end
         )
-        if time - self._reviewed >= REVIEW_EVERY:
-            self._reviewed = time
+        if time - self.reviewed >= REVIEW_EVERY:
+            self.reviewed = time
             self.review(connection)
 
     def review(self, connection: Connection) -> None:
-        _write(self._cut_short, connection)
+        _write(self.cut_short, connection)
 
 
 def _write(rows: Iterable[IntervalRow], connection: Connection) -> None:
     """Insert, change or delete each row whose span is not as it was written."""
-    changes: dict[Table, list[dict[str, object]]] = {}
+    changes = []
     for row in rows:
         if (span := span_on(row.interval, row.pair)) == row.written:
             continue
-        if span is None:
-            connection.execute(delete(row.table).where(row.table.c.id == row.id))
-        elif row.written:
-            changes.setdefault(row.table, []).append({"id": row.id, **_columns(span)})
-        else:
-            row.id = insert_row(connection, row.table, row.names() | _columns(span))
+        if row.key and span:
+            changes.append((row.key, span))
+        elif row.key:
+            delete_interval(connection, row.key)
+            row.key = None
+        elif span:
+            row.key = row.insert(connection, span)
         row.written = span
-    for table, values in changes.items():
-        update_rows(connection, table, values)
-
-
-def _columns(span: Span) -> dict[str, object]:
-    first, last = span
-    frames = {"first_frame": first.frame, "last_frame": last.frame}
-    return {**frames, "first_time": first.time, "last_time": last.time}
+    update_intervals(connection, changes)

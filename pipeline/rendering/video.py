@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from sqlalchemy import Connection, select
-
 from resight.common.outputs import check_distinct
 from resight.configs import ResightError
 from resight.configs.schema import SourceConfig
-from resight.memory.queries.evidence import BOX, as_box
+from resight.memory.queries.evidence import as_box
+from resight.memory.queries.footage import labelled_boxes
 from resight.memory.records import Box
+from resight.memory.store import Connection
 from resight.memory.store.database import reader
 from resight.memory.store.files import reserved_paths
-from resight.memory.store.schema import boxes, objects, sightings
 from resight.pipeline.checkpoint.prior import find_prior
 from resight.pipeline.rendering.drawing import annotate
 from resight.pipeline.rendering.encoding import RENDER, check_writable, write_video
@@ -72,13 +71,7 @@ def check_render(video: Path, output: Path, db: Path) -> None:
 
 
 def _captioned_boxes(connection: Connection, video_id: int) -> Iterator[tuple[Box, str]]:
-    rows = connection.execute(
-        select(*BOX, objects.c.label, objects.c.name, sightings.c.verdict)
-        .select_from(boxes.join(sightings).join(objects))
-        .where(sightings.c.video_id == video_id)
-        .order_by(boxes.c.frame, objects.c.id)
-    )
-    for row in rows:
+    for row in labelled_boxes(connection, video_id):
         name = f" ({_shortened(row.name)})" if row.name else ""
         yield as_box(row), f"{row.label} {row.object_id}{name}: {row.verdict.replace('_', ' ')}"
 

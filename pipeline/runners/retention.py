@@ -7,14 +7,12 @@ from collections.abc import Collection
 
 from resight.configs.schema import RetentionConfig
 from resight.memory.maintenance import retention
-from resight.memory.store.schema import videos
+from resight.memory.writing.videos import update_video
 from resight.pipeline.session import Session
 
-CHECK_SECONDS = 5.0  # seconds of video between looks at the memory's size
-OVERDUE_SHARE = 0.02  # share of the age by which footage may outstay it
-MAX_OVERDUE_SECONDS = (
-    60.0  # seconds; more would make a batch so large that the run had to wait for it
-)
+CHECK_SECONDS = 5.0  # of video between checks of the memory's size
+OVERDUE_SHARE = 0.02  # of the age, by which footage may outstay it
+MAX_OVERDUE_SECONDS = 60.0  # more would make a batch so large that the run had to wait for it
 
 logger = logging.getLogger(__name__)
 
@@ -22,27 +20,27 @@ logger = logging.getLogger(__name__)
 class RetentionPolicy:
     def __init__(self, config: RetentionConfig) -> None:
         self._age, self._size = config.age, config.size
-        self._looked = self._aged = -math.inf
+        self._checked = self._aged = -math.inf
         self._warned = False
 
     def due(self, now: float) -> bool:
         """`now` is in seconds of the run."""
-        return bool(self._age or self._size) and now - self._looked >= CHECK_SECONDS
+        return bool(self._age or self._size) and now - self._checked >= CHECK_SECONDS
 
-    def tend_alone(self, session: Session) -> None:
+    def enforce_alone(self, session: Session) -> None:
         """For a video that runs by itself. Call it between steps."""
         if self.due(session.time):
             writer = session.writer
-            writer.flush()
-            writer.change(videos, writer.video_id, duration=session.time)
-            self.tend(session.time, [session])
+            writer.write_pending()
+            update_video(writer.connection, writer.video_id, duration=session.time)
+            self.enforce(session.time, [session])
 
-    def tend(self, now: float, sessions: Collection[Session]) -> None:
+    def enforce(self, now: float, sessions: Collection[Session]) -> None:
         """Expire what is too old or too much. `sessions` are all that run, fully written."""
-        self._looked = now
+        self._checked = now
         first, *_ = sessions
         connection = first.writer.connection
-        spared = {sighting for each in sessions for sighting in each.in_hand()}
+        spared = {sighting for each in sessions for sighting in each.open_sightings()}
         if self._age and now - self._aged >= min(OVERDUE_SHARE * self._age, MAX_OVERDUE_SECONDS):
             self._aged = now
             retention.expire(connection, _older_than(self._age, first), spared)

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sqlalchemy import Connection, func, select
-
+from resight.memory.queries.footage import objects_by_verdict
 from resight.memory.queries.listings import get_video
 from resight.memory.records import VERDICTS, Video
-from resight.memory.store.schema import sightings
+from resight.memory.store import Connection
 from resight.pipeline.checkpoint.prior import Prior
 
 
@@ -27,9 +26,7 @@ class Summary:
 
 
 def summarise(connection: Connection, video_id: int, resumed: int = 0) -> Summary:
-    counts = select(sightings.c.verdict, func.count(sightings.c.object_id.distinct()))
-    own = counts.where(sightings.c.video_id == video_id).group_by(sightings.c.verdict.concat(""))
-    found = {verdict: count for verdict, count in connection.execute(own)}  # noqa: C416
+    found = objects_by_verdict(connection, video_id)
     new, seen_before, unsure = (found.get(verdict, 0) for verdict in VERDICTS)
     return Summary(get_video(connection, video_id), new, seen_before, unsure, False, resumed, ())
 

@@ -9,10 +9,10 @@ from resight.pipeline.sources.container import STANDARD_INPUT
 from resight.pipeline.sources.decord_video import DecordVideo
 from resight.pipeline.sources.folder import FrameFolder
 from resight.pipeline.sources.images import read_image
-from resight.pipeline.sources.source import Source
+from resight.pipeline.sources.source import Source, VideoError
 from resight.pipeline.sources.video import VideoFile
 
-__all__ = ["Source", "open_source", "read_image"]
+__all__ = ["Source", "VideoError", "open_source", "read_image"]
 
 
 def open_source(path: str | Path, config: SourceConfig) -> Source:

@@ -1,11 +1,12 @@
-"""One picture of a video, with its place in time."""
+"""One picture of a video, its place in time, and windows of the latest ones."""
 
+from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from resight.models.interface import Image
-from resight.pipeline.detection.schedule import Schedule
 
 NO_PIXELS = np.empty((0, 0, 3), np.uint8)
 
@@ -15,9 +16,26 @@ class Frame:
     number: int  # from 1
     time: float  # seconds from the video's start, strictly rising
     image: Image  # upright, as displayed
-    schedule: Schedule | None = None  # as of this frame, once it has passed the detectors
-    bookmark: bool = False  # detecting can start again from here, and give the same
 
+
+class FrameTime(NamedTuple):
+    frame: int
+    time: float
+
+
+START = FrameTime(0, 0.0)  # before a video's first frame
+
+
+class Timed(Protocol):
     @property
-    def due(self) -> bool:
-        return not self.schedule or self.schedule.due
+    def time(self) -> float: ...
+
+
+Item = TypeVar("Item", bound=Timed)
+
+
+def keep_recent(window: deque[Item], newest: Item, seconds: float) -> None:
+    """Append to a sliding window, and drop what is now more than `seconds` old."""
+    window.append(newest)
+    while newest.time - window[0].time > seconds:
+        window.popleft()

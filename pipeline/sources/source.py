@@ -22,6 +22,10 @@ EARLIEST_YEAR = 1990  # older dates are the zero of an unset clock: 1904, 1970, 
 logger = logging.getLogger(__name__)
 
 
+class VideoError(ResightError):
+    """The trouble lies with one video, so others can still be run."""
+
+
 class Source(ABC):
     fingerprint: str  # of the content, whatever its name
     width: int  # pixels, upright and as displayed

@@ -4,9 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from resight.common.boxes import Array
 from resight.models.interface import Image
@@ -34,18 +36,18 @@ class CameraStep:
     cut: bool = False
 
 
+@dataclass(eq=False)
 class CameraMotion:
     """Follows the background through a video's frames, given in order."""
 
-    def __init__(self) -> None:
-        self._previous: _GreyFrame | None = None
+    previous: "_GreyFrame | None" = None
 
     def update(self, image: Image) -> CameraStep:
-        previous = self._previous
-        current = _GreyFrame(image, previous.size if previous else _thumbnail_size(image))
+        previous = self.previous
+        current = _GreyFrame.of(image, previous.size if previous else _thumbnail_size(image))
         if current.textured.sum() < MIN_CELLS:
             return CameraStep()  # the next picture is compared with the last that showed something
-        self._previous = current
+        self.previous = current
         if previous is None:
             return CameraStep()
 
@@ -55,7 +57,7 @@ class CameraMotion:
             warp = _background_warp(previous, current, guess)
             if not _same_scene(previous, current, warp):
                 if previous.layout @ current.layout < SAME_LAYOUT:
-                    self._previous = _GreyFrame(image, _thumbnail_size(image))
+                    self.previous = _GreyFrame.of(image, _thumbnail_size(image))
                     return CameraStep(cut=True)
                 warp = None
         if warp is None and previous.scale == current.scale:
@@ -64,27 +66,40 @@ class CameraMotion:
         return CameraStep(np.diag(current.scale) @ in_thumbnails / (*previous.scale, 1))
 
 
+@dataclass(frozen=True, eq=False)
 class _GreyFrame:
     """A small grey copy of a frame, in forms that do not depend on the light."""
 
-    def __init__(self, image: Image, size: tuple[int, int]) -> None:
-        width, height = self.size = size
-        self.scale = (image.shape[1] / width, image.shape[0] / height)
+    size: tuple[int, int]
+    scale: tuple[float, float]  # the frame's pixels to one of this copy's
+    layout: Array  # each cell's brightness, as a unit vector
+    detail: np.ndarray  # brightness less its local mean
+    contrast: np.ndarray  # the local mean of that, without its sign
+    even: np.ndarray  # detail over contrast, as bytes
+    textured: NDArray[np.bool_]  # by cell
+
+    @classmethod
+    def of(cls, image: Image, size: tuple[int, int]) -> Self:
+        width, height = size
         # Averaging all of a large frame would cost more than the rest together.
         sampled = cv2.cvtColor(cv2.resize(image, (4 * width, 4 * height)), cv2.COLOR_RGB2GRAY)
         grey = cv2.resize(sampled, size, interpolation=cv2.INTER_AREA).astype(np.float32)
         window = (CELL // 2 + 1,) * 2
-        self.layout = unit(_cell_means(grey - grey.mean()))
-        self.detail = grey - cv2.blur(grey, window)
-        self.textured = _cell_means(self.detail**2) > MIN_TEXTURE**2
-        self._contrast = cv2.blur(np.abs(self.detail), window)
-        self.even = cv2.convertScaleAbs(
-            self.detail / (self._contrast + MIN_TEXTURE), alpha=32, beta=128
+        detail = grey - cv2.blur(grey, window)
+        contrast = cv2.blur(np.abs(detail), window)
+        return cls(
+            size,
+            scale=(image.shape[1] / width, image.shape[0] / height),
+            layout=unit(_cell_means(grey - grey.mean())),
+            detail=detail,
+            contrast=contrast,
+            even=cv2.convertScaleAbs(detail / (contrast + MIN_TEXTURE), alpha=32, beta=128),
+            textured=_cell_means(detail**2) > MIN_TEXTURE**2,
         )
 
     @cached_property
     def corners(self) -> np.ndarray:
-        mask = (self._contrast > MIN_TEXTURE).view(np.uint8)
+        mask = (self.contrast > MIN_TEXTURE).view(np.uint8)
         found = cv2.goodFeaturesToTrack(self.even, CORNERS, 0.05, CELL / 2, mask=mask)
         return np.empty((0, 2), np.float32) if found is None else found.reshape(-1, 2)
 

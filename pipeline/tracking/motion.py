@@ -6,6 +6,7 @@ own, so every step is plain arithmetic on (T, 4) arrays. Noise is measured in th
 """
 
 import math
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,21 +53,19 @@ def same_size(error: Array, predicted: Array) -> NDArray[np.bool_]:
     return within[:, 2] & within[:, 3]
 
 
+@dataclass(eq=False)
 class KalmanFilter:
-    """The filters of T tracks. The attributes are (T, 4) views of one array."""
+    """The filters of T tracks. The other attributes are (T, 4) views of `state`."""
 
-    def __init__(self) -> None:
-        self._hold(np.empty((7, 0, 4)))
+    state: Array = field(default_factory=lambda: np.empty((7, 0, 4)))
 
-    def _hold(self, state: Array) -> None:
-        self._state = state
+    def __post_init__(self) -> None:
+        self._set_state(self.state)
+
+    def _set_state(self, state: Array) -> None:
+        self.state = state
         self.pose, self.speed, self.variance, self._covariance = state[:4]
         self._speed_variance, self._unrest, self._jitter = state[4:]
-
-    def __getstate__(self) -> Array:
-        return self._state  # copies of the views would come apart from it
-
-    __setstate__ = _hold
 
     def add(self, poses: Array, confidence: Array) -> None:
         """Start filters, about as restless as the others are."""
@@ -76,10 +75,10 @@ class KalmanFilter:
         new[2] = JITTER**2 * squared_size * _jitter_factor(confidence)
         new[4] = FIRST_SPEED**2 * squared_size
         new[5] = np.exp(np.log(self._unrest).sum(0) / (len(self.pose) + 1))
-        self._hold(np.concatenate([self._state, new], axis=1))
+        self._set_state(np.concatenate([self.state, new], axis=1))
 
     def keep(self, rows: Rows) -> None:
-        self._hold(self._state.take(rows, 1))
+        self._set_state(self.state.take(rows, 1))
 
     def warp(self, warp: Array) -> None:
         """Follow the camera, given as a 2x3 affine map of pixels."""
@@ -88,7 +87,7 @@ class KalmanFilter:
         self.pose[:, :2] = self.pose[:, :2] @ linear.T + warp[:, 2]
         self.pose[:, 2:] *= zoom
         self.speed[:, :2] = self.speed[:, :2] @ linear.T
-        self._state[2:5] *= np.tile(zoom**2, 2)
+        self.state[2:5] *= np.tile(zoom**2, 2)
 
     def predict(self, seconds: float) -> None:
         fade = math.exp(-seconds / MOMENTUM_SECONDS)
@@ -121,7 +120,7 @@ class KalmanFilter:
 
     def correct(self, rows: Rows, poses: Array, confidence: Array, seconds: float) -> Array:
         """Take in a detection for each of these tracks, and return their new poses."""
-        state = self._state.take(rows, 1)
+        state = self.state.take(rows, 1)
         pose, speed, variance, covariance, speed_variance, unrest, jitter = state
         error, noise = poses - pose, jitter * _jitter_factor(confidence)
         if np.count_nonzero(far := np.abs(error) > JUMP * pose.take(_SIZE, 1)):
@@ -138,7 +137,7 @@ class KalmanFilter:
         excess = np.sqrt(squared_surprise) - USUAL_SURPRISE
         unrest *= np.exp(min(seconds / UNREST_TIME, 1) * excess)
         np.minimum(np.maximum(unrest, MIN_UNREST), MAX_UNREST, out=unrest)
-        self._state[:, rows] = state
+        self.state[:, rows] = state
         return pose
 
 

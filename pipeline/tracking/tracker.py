@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -41,32 +42,34 @@ class TrackLink(NamedTuple):
     doubtful: bool  # a close call: the track may have passed to another thing here
 
 
+@dataclass(eq=False)
 class Tracker:
     """Links one detector's boxes through one unbroken shot.
 
     A detection that scores `min_score` may start a track. A weaker one may only extend one.
     """
 
-    def __init__(self, min_score: float = MIN_SCORE) -> None:
-        if not 0 < min_score < 1:
+    min_score: float = MIN_SCORE
+    tracks: Tracks = field(default_factory=Tracks, repr=False)
+    time: float = -math.inf  # of the last frame
+    last_boxes_time: float = -math.inf  # of the last frame that had any
+    form: tuple[tuple[str, ...], tuple[int, ...] | None] | None = None  # labels and query shape
+
+    def __post_init__(self) -> None:
+        if not 0 < self.min_score < 1:
             raise ResightError(
-                f"the score to start a track is {min_score}; give one between 0 and 1"
+                f"the score to start a track is {self.min_score}; give one between 0 and 1"
             )
-        self.min_score = min_score
-        self._tracks = Tracks()
-        self._time = -math.inf
-        self._last_boxes = -math.inf  # the time of the last frame that had any
-        self._form: tuple[tuple[str, ...], tuple[int, ...] | None] | None = None
 
     @property
     def live(self) -> set[int]:
         """The tracks that may still be extended."""
-        return set(self._tracks.ids.tolist())
+        return set(self.tracks.ids.tolist())
 
     def hidden(self) -> dict[int, Array]:
         """The predicted boxes of tracks that have just gone behind another, in the last frame."""
-        tracks, motion = self._tracks, self._tracks.motion
-        detected = tracks.seen == self._time
+        tracks, motion = self.tracks, self.tracks.motion
+        detected = tracks.seen == self.time
         placed = motion.variance[:, 0] < (HIDDEN_ERROR * motion.pose[:, 2]) ** 2
         rows = (~detected & placed & (tracks.seen - tracks.born >= MATURE_SECONDS)).nonzero()[0]
         if not len(rows):
@@ -85,8 +88,8 @@ class Tracker:
         `time` is in seconds. `warp` (2x3) maps the previous frame's pixels to this one's.
         """
         self._check(detections, time)
-        tracks, found = self._tracks, select(detections, self.min_score)
-        seconds = time - self._time if tracks else 0.0
+        tracks, found = self.tracks, select(detections, self.min_score)
+        seconds = time - self.time if tracks else 0.0
         if warp is not None:
             tracks.motion.warp(warp)
         tracks.motion.predict(seconds)
@@ -112,39 +115,39 @@ class Tracker:
         ).nonzero()[0]
         if len(alive) < len(tracks):
             tracks.keep(alive)
-        self._time = time
+        self.time = time
         if len(detections):
-            self._last_boxes = time
+            self.last_boxes_time = time
         return links
 
     def _check(self, detections: Detections, time: float) -> None:
-        if not self._time <= time < math.inf:
-            raise ResightError(f"time went from {self._time} to {time} s; give the frames in order")
+        if not self.time <= time < math.inf:
+            raise ResightError(f"time went from {self.time} to {time} s; give the frames in order")
         if len(detections):
             queries = detections.queries
             form = (detections.labels, None if queries is None else queries.shape[1:])
-            self._form = self._form or form
-            if form != self._form:
+            self.form = self.form or form
+            if form != self.form:
                 raise ResightError(
                     "the detections' labels or query size changed; keep them the same in all frames"
                 )
 
     def _match(self, found: Candidates, seconds: float) -> tuple[Array, Rows, Rows]:
         """The fits and the links, allowing for camera movement that only the boxes reveal."""
-        fit = fits(self._tracks, found, self._last_boxes)
+        fit = fits(self.tracks, found, self.last_boxes_time)
         rows, columns = solve(fit[:, : found.sure])
         if len(rows) >= MIN_TRACKS_FOR_SHIFT:
             poses, confidence = found.poses.take(columns, 0), found.confidence[columns]
-            if self._tracks.motion.shift(rows, poses, confidence, seconds) > CLEAR_SHIFT:
-                fit = fits(self._tracks, found, self._last_boxes)
+            if self.tracks.motion.shift(rows, poses, confidence, seconds) > CLEAR_SHIFT:
+                fit = fits(self.tracks, found, self.last_boxes_time)
                 rows, columns = solve(fit[:, : found.sure])
         return fit, *add_weak(fit, found.sure, rows, columns)
 
     def _doubtful(self, fit: Array, rows: Rows, columns: Rows, time: float) -> NDArray[np.bool_]:
-        seen = self._tracks.seen[rows]
+        seen = self.tracks.seen[rows]
         patience = np.where(fit[rows, columns] < CONVINCING_FIT, 0, DOUBTFUL_GAP_SECONDS)
         # Only frames that were looked at count as missed, unless the video itself has a hole.
-        gap = (self._time - seen > patience) | (time - seen > MAX_GAP_SECONDS)
+        gap = (self.time - seen > patience) | (time - seen > MAX_GAP_SECONDS)
         return gap | close_calls(fit, rows, columns)
 
     def _links(
@@ -155,7 +158,7 @@ class Tracker:
         doubtful: NDArray[np.bool_],
         labels: Sequence[str],
     ) -> Iterator[TrackLink]:
-        tracks = self._tracks
+        tracks = self.tracks
         return map(
             TrackLink,
             tracks.ids[rows].tolist(),

@@ -1,6 +1,9 @@
 """What is known of the live tracks, as arrays with a row for each."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
+from numpy.typing import NDArray
 
 from resight.common.boxes import Array
 from resight.models.vectors import unit
@@ -10,17 +13,17 @@ from resight.pipeline.tracking.motion import KalmanFilter, Rows
 AVERAGING_SECONDS = 0.3  # seconds over which a track's confidence and query embedding are averaged
 
 
+@dataclass(eq=False)
 class Tracks:
-    def __init__(self) -> None:
-        self.motion = KalmanFilter()
-        self.ids = np.empty(0, np.int64)
-        self.born = np.empty(0)  # the time of the first detection
-        self.seen = np.empty(0)  # and of the last
-        self.confidence = np.empty(0)
-        self.confirmed = np.empty(0, bool)
-        self.votes: Array = np.empty((0, 0))  # class scores, summed
-        self.queries: Array = np.empty((0, 0))  # of unit length
-        self._started = 0
+    motion: KalmanFilter = field(default_factory=KalmanFilter)
+    ids: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
+    born: Array = field(default_factory=lambda: np.empty(0))  # time of the first detection
+    seen: Array = field(default_factory=lambda: np.empty(0))  # and of the last
+    confidence: Array = field(default_factory=lambda: np.empty(0))
+    confirmed: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, bool))
+    votes: Array = field(default_factory=lambda: np.empty((0, 0)))  # class scores, summed
+    queries: Array = field(default_factory=lambda: np.empty((0, 0)))  # of unit length
+    started: int = 0  # tracks so far
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -29,7 +32,7 @@ class Tracks:
         """Start a track on each of these candidates, and return their rows."""
         count = len(columns)
         self.motion.add(found.poses[columns], found.confidence[columns])
-        self.ids = np.concatenate([self.ids, self._started + 1 + np.arange(count)])
+        self.ids = np.concatenate([self.ids, self.started + 1 + np.arange(count)])
         self.born = np.concatenate([self.born, np.full(count, time)])
         self.seen = np.concatenate([self.seen, np.full(count, time)])
         self.confidence = np.concatenate([self.confidence, found.confidence[columns]])
@@ -37,7 +40,7 @@ class Tracks:
         self.votes = _append(self.votes, found.class_scores[columns].astype(np.float64))
         queries = np.empty((count, 0)) if found.queries is None else found.queries[columns]
         self.queries = _append(self.queries, queries)
-        self._started += count
+        self.started += count
         return np.arange(len(self) - count, len(self))
 
     def extend(

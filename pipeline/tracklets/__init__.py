@@ -1,7 +1,6 @@
-"""Frames and detections in, updates out. Nothing here knows the memory."""
+"""Frames and detections in, steps out. Nothing here knows the memory."""
 
-from resight.pipeline.tracklets.builder import DetectorSpec
 from resight.pipeline.tracklets.embedding import Embedders
-from resight.pipeline.tracklets.perceiver import Perceiver
+from resight.pipeline.tracklets.perceiver import Perceiver, PerceiverState
 
-__all__ = ["DetectorSpec", "Embedders", "Perceiver"]
+__all__ = ["Embedders", "Perceiver", "PerceiverState"]

@@ -1,14 +1,15 @@
 """Cutting a tracker's links into tracks that end when in doubt."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from resight.common.boxes import Array
 from resight.models.interface import Detections
-from resight.pipeline.sources.frame import Frame
+from resight.pipeline.detection.spec import DetectorSpec
+from resight.pipeline.sources.frame import Frame, FrameTime
 from resight.pipeline.tracking import Tracker, TrackLink
 from resight.pipeline.tracklets.crops import clarity, closest_overlap, cut_out
 from resight.pipeline.tracklets.masking import Mask
@@ -23,53 +24,58 @@ from resight.pipeline.updates import (
     ViewGained,
 )
 
-Moments = Sequence[tuple[int, float]]  # frames' numbers and times
-
 MAX_MISSED_SECONDS = 0.6  # seconds that a track may be looked for in vain; after that it ends
 MAX_LEAD_SECONDS = (
     0.1  # seconds, at most, that a thing is taken to come or go before that is detected
 )
 
 
-@dataclass(frozen=True)
-class DetectorSpec:
-    """What following one detector's boxes needs to know of it."""
+@dataclass(eq=False)
+class TrackNumbers:
+    """Counts a video's tracks from 1, across all its detectors."""
 
-    min_score: float
-    query_space: str | None
+    last: int = 0
+
+    def take(self) -> int:
+        self.last += 1
+        return self.last
 
 
+@dataclass(eq=False)
 class TrackletBuilder:
-    """Follows one detector. A frame takes `follow` or `skip`, `see` for each pick, `release`."""
+    """Follows one detector. For each frame: `follow` or `skip`, `add_view` for each of the
+    `picks`, then `release`."""
 
-    def __init__(self, spec: DetectorSpec, numbers: Iterator[int], mask: Mask) -> None:
-        self.picks: list[tuple[Tracklet, Pick]] = []  # crops to embed in this frame
-        self.carried: dict[int, TrackBox] = {}  # by track, if this frame was skipped
-        self._spec = spec
-        self._numbers = numbers
-        self._mask = mask
-        self._hidden: set[int] = set()  # the tracker's ids that the mask hid at the last detection
-        self._tracker = Tracker(spec.min_score)
-        self._tracks: dict[int, Tracklet] = {}  # by the tracker's id
-        self._ended: dict[int, Tracklet] = {}  # likewise; the tracker may yet find them again
-        self._ending: list[Tracklet] = []
-        self._updates: list[Update] = []
-        self._looked = math.inf  # when a frame was last detected in; no box is carried before it
-        self._warp: Array | None = None  # of the camera, over the frames just skipped
+    spec: DetectorSpec
+    tracker: Tracker
+    numbers: TrackNumbers
+    mask: Mask
+    hidden: set[int] = field(default_factory=set)  # the tracker's ids that the mask last hid
+    tracks: dict[int, Tracklet] = field(default_factory=dict)  # by the tracker's id
+    ended: dict[int, Tracklet] = field(default_factory=dict)  # which the tracker may find again
+    detected: float = math.inf  # the time of the last detection; no box is carried before it
+    warp: Array | None = None  # of the camera, over the frames skipped since then
+    # The output of the current frame.
+    picks: list[tuple[Tracklet, Pick]] = field(default_factory=list)  # crops to embed
+    carried: dict[int, TrackBox] = field(default_factory=dict)  # by track, if it was skipped
+    ending: list[Tracklet] = field(default_factory=list)
+    updates: list[Update] = field(default_factory=list)
 
-    def follow(self, frame: Frame, found: Detections, warp: Array | None, past: Moments) -> None:
+    def follow(
+        self, frame: Frame, found: Detections, warp: Array | None, past: Sequence[FrameTime]
+    ) -> None:
         """Take a frame's detections. `past` has the frames just before."""
-        links = self._tracker.update(found, frame.time, _then(self._warp, warp))
+        links = self.tracker.update(found, frame.time, _then(self.warp, warp))
         early, late = self._halves(past, frame.time)
-        self._looked, self._warp, self.carried = frame.time, None, {}
-        for track in self._tracks.values():
+        self.detected, self.warp, self.carried = frame.time, None, {}
+        for track in self.tracks.values():
             if track.in_view:
                 track.tail = [track.carry(*moment) for moment in early]
         edges = np.reshape([link.box for link in links], (-1, 4))
         crowding = clarity(edges, frame.image).tolist(), closest_overlap(edges).tolist()
-        self._hidden = self._mask.hidden(links, frame.time, self._hidden)
+        self.hidden = self.mask.hidden(links, frame.time, self.hidden)
         for link, clear, overlap in zip(links, *crowding, strict=True):
-            if link.track in self._hidden:
+            if link.track in self.hidden:
                 continue
             row = link.detection
             keypoints = None if found.keypoints is None else found.keypoints[row]
@@ -80,54 +86,56 @@ class TrackletBuilder:
                 clear, cut_out(frame.image, link.box), None if query is None else query[row]
             )
             if link.confirmed:
-                self._updates += track.announce()
+                self.updates += track.announce()
                 if track.views.due(frame.time):
                     self._pick(track)
 
-        live = self._tracker.live
-        for key, track in list(self._tracks.items()):
+        live = self.tracker.live
+        for key, track in list(self.tracks.items()):
             track.in_view = track.last.frame == frame.number
             if key not in live or frame.time - track.present > MAX_MISSED_SECONDS:
                 self._end(key)
-        self._ended = {key: track for key, track in self._ended.items() if key in live}
+        self.ended = {key: track for key, track in self.ended.items() if key in live}
 
     def skip(self, frame: Frame, warp: Array | None) -> None:
         """Pass a frame that was not detected in. What was in view is taken to be so still."""
-        self._warp = _then(self._warp, warp)
+        self.warp = _then(self.warp, warp)
         self.carried = {}
-        for track in self._tracks.values():
+        for track in self.tracks.values():
             if track.in_view:
                 track.present = frame.time
                 self.carried[track.number] = track.carry(frame.number, frame.time)
 
     def end_all(self) -> None:
-        for key in list(self._tracks):
+        for key in list(self.tracks):
             self._end(key)
-        self._tracker, self._ended = Tracker(self._spec.min_score), {}
-        self._looked = math.inf  # nothing is carried back across a cut
+        self.tracker, self.ended = Tracker(self.spec.min_score), {}
+        self.detected = math.inf  # nothing is carried back across a cut
 
-    def see(self, track: Tracklet, view: TrackView) -> None:
-        """Take the view made from a pick. A track whose looks jump is split."""
-        if track.jumps(view, [other for other in self._tracks.values() if other is not track]):
-            before, track = track, track.split(view, next(self._numbers))
-            self._updates += [TrackEnded(before.number, before.last), *track.announce()]
-            for tracks in (self._tracks, self._ended):
+    def add_view(self, track: Tracklet, view: TrackView) -> None:
+        """Take the view made from a pick. A track whose appearance jumps is split."""
+        if track.jumps(view, [other for other in self.tracks.values() if other is not track]):
+            before, track = track, track.split(view, self.numbers.take())
+            self.updates += [TrackEnded(before.number, before.last), *track.announce()]
+            for tracks in (self.tracks, self.ended):
                 tracks.update({key: track for key, each in tracks.items() if each is before})
-            self._ending = [track if each is before else each for each in self._ending]
+            self.ending = [track if each is before else each for each in self.ending]
         if track.learn(view):
-            self._updates.append(ViewGained(track.number, view))
+            self.updates.append(ViewGained(track.number, view))
 
     def release(self) -> list[Update]:
-        updates = [*self._updates, *(TrackEnded(t.number, t.last) for t in self._ending)]
-        self._updates, self._ending, self.picks = [], [], []
+        updates = [*self.updates, *(TrackEnded(t.number, t.last) for t in self.ending)]
+        self.updates, self.ending, self.picks = [], [], []
         return updates
 
-    def _halves(self, past: Moments, time: float) -> tuple[Moments, Moments]:
+    def _halves(
+        self, past: Sequence[FrameTime], time: float
+    ) -> tuple[Sequence[FrameTime], Sequence[FrameTime]]:
         """The frames just skipped: those that go with the detection before, and with this one."""
-        skipped = [moment for moment in past if self._looked < moment[1] < time]
-        turn = max((self._looked + time) / 2, time - MAX_LEAD_SECONDS)
+        skipped = [moment for moment in past if self.detected < moment.time < time]
+        turn = max((self.detected + time) / 2, time - MAX_LEAD_SECONDS)
         count = sum(when <= turn for _, when in skipped)
-        late = [moment for moment in skipped[count:] if moment[1] >= self._mask.until]
+        late = [moment for moment in skipped[count:] if moment.time >= self.mask.until]
         return skipped[:count], late
 
     def _place(
@@ -136,38 +144,38 @@ class TrackletBuilder:
         box: TrackBox,
         found: Detections,
         overlap: float,
-        past: Moments,
-        late: Moments,
+        past: Sequence[FrameTime],
+        late: Sequence[FrameTime],
     ) -> Tracklet:
         """Put the box on its track, or on a new one if there is doubt."""
-        class_scores, track = found.class_scores[link.detection], self._tracks.get(link.track)
+        class_scores, track = found.class_scores[link.detection], self.tracks.get(link.track)
         if track and not link.doubtful and not track.parts(overlap):
             last = track.last
-            between = (moment for moment in past if last.frame < moment[0] < box.frame)
+            between = (moment for moment in past if last.frame < moment.frame < box.frame)
             gap = [last.carried_to(box, *moment) for moment in between]
             track.vote(class_scores, found.labels)
             track.extend([*gap, box])
         else:
             if track:
                 self._end(link.track)
-            before = self._ended.pop(link.track, None)
+            before = self.ended.pop(link.track, None)
             follows = before.number if before else None
             head = (TrackBox(*moment, box.edges, box.score, carried=True) for moment in late)
             first, *rest = *head, box
-            start = TrackStarted(next(self._numbers), first, link.label, follows)
-            track = self._tracks[link.track] = Tracklet(start, self._spec.query_space)
+            start = TrackStarted(self.numbers.take(), first, link.label, follows)
+            track = self.tracks[link.track] = Tracklet.starting(start, self.spec.query_space)
             track.extend(rest)
         track.kind = link.label
         return track
 
     def _end(self, key: int) -> None:
-        track = self._tracks.pop(key)
+        track = self.tracks.pop(key)
         if track.announced:
             track.extend(track.tail)
-            self._updates += track.announce()
+            self.updates += track.announce()
             self._pick(track)
-            self._ending.append(track)
-            self._ended[key] = track
+            self.ending.append(track)
+            self.ended[key] = track
 
     def _pick(self, track: Tracklet) -> None:
         if pick := track.pick():

@@ -1,5 +1,8 @@
 """Cutting things out of frames, and judging how well a crop shows its thing."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import cv2
 import numpy as np
 
@@ -60,13 +63,18 @@ def clarity(boxes: Array, image: Image) -> Array:
     return (1 - hidden) ** 2 * np.where(at_edge, CUT_OFF_CLARITY, 1)
 
 
+@dataclass(frozen=True, slots=True)
 class Thumbnail:
-    """A cheap impression of a crop."""
+    """A tiny copy of a crop, to tell cheaply whether it is sharp and whether it has changed."""
 
-    def __init__(self, crop: Image) -> None:
+    pixels: np.ndarray
+    sharpness: float
+
+    @classmethod
+    def of(cls, crop: Image) -> Self:
         sampled = cv2.resize(crop, [2 * side for side in THUMBNAIL_SIZE])
-        self.pixels = cv2.resize(sampled, THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA)
-        self.sharpness = cv2.norm(cv2.Laplacian(sampled[..., 1], cv2.CV_16S), cv2.NORM_L1)
+        pixels = cv2.resize(sampled, THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA)
+        return cls(pixels, cv2.norm(cv2.Laplacian(sampled[..., 1], cv2.CV_16S), cv2.NORM_L1))
 
     def change(self, other: "Thumbnail") -> float:
         """The mean difference in brightness, from 0 to 1."""

@@ -11,12 +11,11 @@ from resight.models.interface import Embedder, Floats, Image
 from resight.models.trained import Trained
 from resight.models.vectors import unit
 from resight.models.weights import MissingWeights
+from resight.pipeline.detection.classes import PEOPLE
 from resight.pipeline.tracklets.crops import to_jpeg
 from resight.pipeline.tracklets.tracklet import Tracklet
 from resight.pipeline.tracklets.views import Pick
 from resight.pipeline.updates import TrackView
-
-PEOPLE = frozenset({"person", "pedestrian"})
 
 logger = logging.getLogger(__name__)
 

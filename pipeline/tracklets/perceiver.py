@@ -1,91 +1,78 @@
 """From each frame's detections to the updates of tracks and their views."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from resight.models.interface import Detections
-from resight.pipeline.sources.frame import NO_PIXELS, Frame
-from resight.pipeline.tracking import CameraMotion
+from resight.pipeline.detection.classes import keep_classes
+from resight.pipeline.detection.schedule import PlannedFrame
+from resight.pipeline.detection.spec import DetectorSpec
+from resight.pipeline.sources.frame import NO_PIXELS, Frame, FrameTime, keep_recent
+from resight.pipeline.tracking import CameraMotion, Tracker
 from resight.pipeline.tracking.camera import CameraStep
 from resight.pipeline.tracking.tracker import MAX_GAP_SECONDS
-from resight.pipeline.tracklets.builder import DetectorSpec, TrackletBuilder
+from resight.pipeline.tracklets.builder import TrackletBuilder, TrackNumbers
 from resight.pipeline.tracklets.embedding import Embedders
 from resight.pipeline.tracklets.masking import Mask
 from resight.pipeline.updates import Step, TrackBox, Update
 
-MIN_CLASS_SCORE = 0.1  # score for a wanted class, under which a box is something else
 
+@dataclass(eq=False)
+class PerceiverState:
+    """All that perception carries from one frame to the next."""
 
-class Numbers(Iterator[int]):
-    """1, 2, 3 and so on. Unlike `itertools.count`, it can be pickled."""
+    builders: list[TrackletBuilder]  # one for each detector
+    motion: CameraMotion = field(default_factory=CameraMotion)
+    recent: deque[FrameTime] = field(default_factory=deque)  # the frames that a gap may span
+    bookmark: PlannedFrame | None = None  # the latest, from which a resumed run detects
 
-    _last = 0
-
-    def __next__(self) -> int:
-        self._last += 1
-        return self._last
+    @classmethod
+    def initial(cls, specs: Sequence[DetectorSpec], mask: Mask | None = None) -> Self:
+        numbers, mask = TrackNumbers(), mask or Mask()
+        return cls([TrackletBuilder(s, Tracker(s.min_score), numbers, mask) for s in specs])
 
 
 class Perceiver:
-    def __init__(
-        self,
-        specs: Sequence[DetectorSpec],
-        embedders: Embedders,
-        classes: Sequence[str],
-        mask: Mask | None = None,
-    ) -> None:
-        numbers, mask = Numbers(), mask or Mask()
-        self.bookmark: Frame | None = None  # the latest, for a resumed run to detect from
-        self._builders = [TrackletBuilder(spec, numbers, mask) for spec in specs]
+    def __init__(self, embedders: Embedders, state: PerceiverState) -> None:
+        self.state = state
         self._embedders = embedders
-        self._classes = classes
-        self._motion = CameraMotion()
-        self._past: deque[tuple[int, float]] = deque()  # the frames that a gap may span
 
     def observe(self, frame: Frame, detections: Sequence[Detections | None]) -> Step:
-        """Take a frame with each lane's detections in it, or None where a lane skipped it."""
-        looked = any(found is not None for found in detections)
-        camera = self._motion.update(frame.image) if looked else CameraStep()
-        for builder, found in zip(self._builders, detections, strict=True):
+        """Take a frame with each detector's detections, or None from one that skipped it."""
+        state = self.state
+        detected = any(found is not None for found in detections)
+        camera = state.motion.update(frame.image) if detected else CameraStep()
+        for builder, found in zip(state.builders, detections, strict=True):
             if camera.cut:
                 builder.end_all()
             if found is None:
                 builder.skip(frame, camera.warp)
             else:
-                builder.follow(frame, keep_classes(found, self._classes), camera.warp, self._past)
-        if frame.bookmark:
-            self.bookmark = replace(frame, image=NO_PIXELS)
-        self._past.append((frame.number, frame.time))
-        while frame.time - self._past[0][1] > MAX_GAP_SECONDS:
-            self._past.popleft()
+                wanted = keep_classes(found, builder.spec.classes)
+                builder.follow(frame, wanted, camera.warp, state.recent)
+        if isinstance(frame, PlannedFrame) and frame.is_bookmark:
+            state.bookmark = replace(frame, image=NO_PIXELS)
+        keep_recent(state.recent, FrameTime(frame.number, frame.time), MAX_GAP_SECONDS)
         return Step(frame.number, frame.time, self._release(), camera.warp, camera.cut)
 
     def carried(self) -> dict[int, TrackBox]:
-        """By track, where things probably are in the last frame, if their lane skipped it."""
-        return {number: box for each in self._builders for number, box in each.carried.items()}
+        """By track, the predicted boxes in the last frame, where a detector skipped it."""
+        return {n: box for builder in self.state.builders for n, box in builder.carried.items()}
 
     def finish(self) -> Step:
         """End every track, at the last frame observed."""
-        for builder in self._builders:
+        for builder in self.state.builders:
             builder.end_all()
-        return Step(*self._past[-1], self._release())
+        return Step(*self.state.recent[-1], self._release())
 
     def _release(self) -> list[Update]:
+        """Embed the crops that the builders have picked, and collect their updates."""
         updates = []
-        for builder in self._builders:
+        for builder in self.state.builders:
             views = self._embedders.views(builder.picks)
             for (track, _), view in zip(builder.picks, views, strict=True):
-                builder.see(track, view)
+                builder.add_view(track, view)
             updates += builder.release()
         return updates
-
-
-def keep_classes(detections: Detections, classes: Sequence[str]) -> Detections:
-    """Only the scores of `classes`, and the detections that have one worth keeping."""
-    if not classes:
-        return detections
-    wanted = {n: label for n, label in enumerate(detections.labels) if label.casefold() in classes}
-    scores = detections.class_scores[:, list(wanted)]
-    narrowed = replace(detections, class_scores=scores, labels=tuple(wanted.values()))
-    return narrowed[narrowed.scores >= MIN_CLASS_SCORE]

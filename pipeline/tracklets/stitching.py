@@ -1,11 +1,13 @@
 """Joining tracks where one perceiver takes over a video from another.
 
-The second starts a few seconds early. So at the seam both know the same things, by other numbers.
+The second starts a few seconds early, so at the boundary both are tracking the same things, under
+different numbers.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -28,37 +30,42 @@ Extent = tuple[TrackBox, TrackBox]  # a track's first box, and its latest
 Extension = TrackStarted | TrackExtended
 
 
+@dataclass(eq=False)
 class TrackStitcher:
     """Rewrites the second perceiver's steps as the first would have gone on."""
 
-    def __init__(self, before: Mapping[int, Extent], lead_in: Sequence[Step]) -> None:
-        """`before` has the tracks that are open at the seam, and `lead_in` ends there too."""
-        self._base = lead_in[-1].frame * MAX_TRACKS
-        self._extents: dict[int, Extent] = {}  # of the tracks that cross, as of the seam
-        boxes, views = _open_tracks(lead_in)
-        self._joined = _pair(before, boxes)
+    base: int  # added to the numbers of the second's own tracks
+    joined: dict[int, int]  # for a track of the second, the first's that it continues
+    extents: dict[int, Extent] = field(default_factory=dict)  # of the tracks open at the boundary
+    opening: list[Update] = field(default_factory=list)  # to go ahead of the next step's
 
-        ended = [track for track in before if track not in self._joined.values()]
-        self._opening: list[Update] = [TrackEnded(track, before[track][1]) for track in ended]
+    @classmethod
+    def between(cls, before: Mapping[int, Extent], lead_in: Sequence[Step]) -> Self:
+        """`before` has the first's tracks that are open at the boundary, where `lead_in` ends."""
+        boxes, views = _open_tracks(lead_in)
+        stitcher = cls(lead_in[-1].frame * MAX_TRACKS, joined := _pair(before, boxes))
+        ended = [track for track in before if track not in joined.values()]
+        stitcher.opening += [TrackEnded(track, before[track][1]) for track in ended]
         for track, own in boxes.items():
-            if track in self._joined:
-                self._extents[track] = before[self._joined[track]]
-                self._opening += self._translate(own[1:])
+            if track in joined:
+                stitcher.extents[track] = before[joined[track]]
+                stitcher.opening += stitcher._translate(own[1:])
             else:
-                self._opening += self._start(own[-1], views.get(track))
+                stitcher.opening += stitcher._start(own[-1], views.get(track))
+        return stitcher
 
     def number(self, track: int) -> int:
-        return self._joined.get(track, self._base + track)
+        return self.joined.get(track, self.base + track)
 
     def translate(self, step: Step) -> Step:
-        opening, self._opening = self._opening, []
+        opening, self.opening = self.opening, []
         updates = [*opening, *self._translate(step.updates)]
         return Step(step.frame, step.time, updates, step.warp, step.cut)
 
     def _start(self, latest: Extension, gained: ViewGained | None) -> Iterator[Update]:
-        """A track that only the second has starts at the seam, with a view if it had one."""
+        """A track that only the second has starts at the boundary, with a view if it had one."""
         track, box = self.number(latest.track), latest.box
-        self._extents[latest.track] = box, box
+        self.extents[latest.track] = box, box
         yield TrackStarted(track, box, latest.label)
         if gained:  # a thing at rest would get no other
             yield ViewGained(track, replace(gained.view, frame=box.frame, time=box.time))
@@ -66,7 +73,7 @@ class TrackStitcher:
     def _translate(self, updates: Sequence[Update]) -> Iterator[Update]:
         """Tracks reach back in hindsight, but not over what is written, nor past their start."""
         for update in updates:
-            track, extent = self.number(update.track), self._extents.get(update.track)
+            track, extent = self.number(update.track), self.extents.get(update.track)
             match update:
                 case TrackExtended():
                     if not extent or update.box.frame > extent[1].frame:

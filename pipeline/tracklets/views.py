@@ -1,6 +1,7 @@
 """Choosing a few sharp, unoccluded and varied crops from a track."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from resight.models.interface import Floats, Image
 from resight.pipeline.tracklets.crops import Thumbnail, shrink
@@ -28,37 +29,43 @@ class Pick:
     changed: bool  # since the track's last view
 
 
+@dataclass(eq=False)
 class ViewPicker:
-    def __init__(self, start: float) -> None:
-        self._start = start
-        self._window_end = start + MIN_WINDOW_SECONDS
-        self._leading: Pick | None = None
-        self._thumbnail: Thumbnail | None = None  # at the latest crop
-        self._taken: Thumbnail | None = None  # at the latest that became a view
-        self._best_quality = 0.0
+    """Cuts a track's life into windows, and keeps the best crop of the open one."""
+
+    start: float  # the track's first time
+    window_end: float
+    leading: Pick | None = None  # the best crop of the open window
+    latest: Thumbnail | None = None  # of the last crop offered
+    taken: Thumbnail | None = None  # of the last that became a view
+    best_quality: float = 0.0
+
+    @classmethod
+    def starting(cls, time: float) -> Self:
+        return cls(time, time + MIN_WINDOW_SECONDS)
 
     def offer(self, box: TrackBox, clarity: float, crop: Image, query: Floats | None) -> float:
         """Consider a crop, and return how much it differs from the one before."""
-        thumbnail, earlier = Thumbnail(crop), self._thumbnail
-        quality, leading = max(clarity * box.score, MIN_QUALITY), self._leading
+        thumbnail, earlier = Thumbnail.of(crop), self.latest
+        quality, leading = max(clarity * box.score, MIN_QUALITY), self.leading
         if not leading or _merit(quality, thumbnail) > _merit(leading.quality, leading.thumbnail):
-            changed = not self._taken or thumbnail.change(self._taken) >= MIN_CROP_CHANGE
-            self._leading = Pick(box, quality, shrink(crop), thumbnail, query, changed)
-        self._thumbnail = thumbnail
+            changed = not self.taken or thumbnail.change(self.taken) >= MIN_CROP_CHANGE
+            self.leading = Pick(box, quality, shrink(crop), thumbnail, query, changed)
+        self.latest = thumbnail
         return thumbnail.change(earlier) if earlier else 0
 
     def due(self, time: float) -> bool:
-        return time >= self._window_end
+        return time >= self.window_end
 
     def take(self, time: float) -> Pick | None:
         """Close the window, and return its best crop unless that is a poor one."""
-        window = WINDOW_GROWTH * (time - self._start)
-        self._window_end = time + min(max(window, MIN_WINDOW_SECONDS), MAX_WINDOW_SECONDS)
-        pick, self._leading = self._leading, None
-        if not pick or pick.quality < MIN_QUALITY_SHARE * self._best_quality:
+        window = WINDOW_GROWTH * (time - self.start)
+        self.window_end = time + min(max(window, MIN_WINDOW_SECONDS), MAX_WINDOW_SECONDS)
+        pick, self.leading = self.leading, None
+        if not pick or pick.quality < MIN_QUALITY_SHARE * self.best_quality:
             return None
         if pick.changed:
-            self._taken, self._best_quality = pick.thumbnail, max(self._best_quality, pick.quality)
+            self.taken, self.best_quality = pick.thumbnail, max(self.best_quality, pick.quality)
         return pick
 
 

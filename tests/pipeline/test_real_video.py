@@ -12,7 +12,8 @@ from resight.configs import ResightError, load_config
 from resight.evaluation import evaluate_memory, evaluate_tracks
 from resight.memory import Memory
 from resight.pipeline import Detections, Pipeline
-from resight.pipeline.detection.motchallenge import read_rows, track_file
+from resight.pipeline.detection.motchallenge import read_rows
+from resight.pipeline.runners.track import track_file
 from tests.support.checkpoints import save_deformable
 from tests.support.footage import excerpt
 

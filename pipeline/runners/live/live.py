@@ -15,13 +15,13 @@ from resight.configs import ResightError
 from resight.memory.records import Event
 from resight.memory.store.database import writing
 from resight.pipeline.detection.detectors import Detected
-from resight.pipeline.pipeline import Pipeline
+from resight.pipeline.reid.results import Result
+from resight.pipeline.runners.components import Components
 from resight.pipeline.runners.live.address import Address
 from resight.pipeline.runners.live.camera import Camera
 from resight.pipeline.runners.live.sampler import Sampler
 from resight.pipeline.runners.live.session_group import SessionGroup
 from resight.pipeline.runners.summary import Summary, summarise
-from resight.pipeline.session import Result
 
 CLOSE_TIMEOUT_SECONDS = 1.0  # seconds that a camera gets to close its connection
 BLANK_CROP = np.zeros((64, 32, 3), np.uint8)
@@ -37,7 +37,7 @@ class Live:
     `cameras` are addresses, or names with addresses. By default they are those of the config.
     """
 
-    def __init__(self, pipeline: Pipeline, cameras: Addresses | None = None) -> None:
+    def __init__(self, pipeline: Components, cameras: Addresses | None = None) -> None:
         self.cameras = _cameras(pipeline, cameras)
         self._pipeline = pipeline
         self._stop = threading.Event()
@@ -73,21 +73,18 @@ class Live:
                         camera.retire()
                     group.commit_if_due()
             finally:
-                for camera in self.cameras if group.sound else ():
+                for camera in self.cameras if group.is_consistent else ():
                     end(camera)
 
     def _add(self, group: SessionGroup, camera: Camera, detected: Detected) -> Result:
-        connection, group.sound = camera.connections[0], False
-        width, height = connection.display.size
-        session = group.sessions.get(camera) or group.begin(
-            *(camera, self._pipeline.detectors.specs(), camera.name if camera.named else None),
-            start=connection.start,
-            name=camera.name,
-            width=width,
-            height=height,
-        )
-        result = session.add(*detected)
-        group.sound, camera.delay = True, monotonic() - connection.origin - result.time
+        connection = camera.connections[0]
+        if camera not in group.sessions:
+            specs, (width, height) = self._pipeline.detectors.specs(), connection.display.size
+            video = {"name": camera.name, "width": width, "height": height}
+            name = camera.name if camera.named else None
+            group.begin(camera, specs, name, connection.start, **video)
+        result = group.add(camera, *detected)
+        camera.delay = monotonic() - connection.origin - result.time
         return result
 
     def _while_watching(self) -> Iterator[None]:
@@ -126,7 +123,7 @@ class Live:
             embedder.embed([BLANK_CROP])
 
 
-def _cameras(pipeline: Pipeline, given: Addresses | None) -> list[Camera]:
+def _cameras(pipeline: Components, given: Addresses | None) -> list[Camera]:
     config = pipeline.config
     if given is None:
         given = {name: c.url.get_secret_value() for name, c in config.cameras.items() if c.url}

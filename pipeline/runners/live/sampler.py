@@ -10,10 +10,9 @@ from time import monotonic
 from weakref import WeakKeyDictionary
 
 from resight.pipeline.detection.detectors import Detected, Detectors
-from resight.pipeline.detection.schedule import Schedule
+from resight.pipeline.detection.schedule import PlannedFrame, Schedule
 from resight.pipeline.runners.live.camera import Camera
 from resight.pipeline.runners.live.connection import CameraConnection
-from resight.pipeline.sources.frame import Frame
 
 LONGEST_SLEEP = 0.1  # seconds, after which the run looks up even if nothing has come
 
@@ -70,13 +69,13 @@ class Sampler:
         ]
         return sorted(ready, key=self._served.__getitem__)[:room]
 
-    def _take(self, camera: Camera) -> Frame:
+    def _take(self, camera: Camera) -> PlannedFrame:
         connection, self._served[camera] = camera.connections[0], monotonic()
         frame = self._detectors.plan(connection.take(), self._schedules.get(connection))
         self._schedules[connection] = frame.schedule
         return frame
 
-    def _detect(self, frames: list[Frame]) -> list[Detected]:
+    def _detect(self, frames: list[PlannedFrame]) -> list[Detected]:
         began = monotonic()
         detected = self._detectors.where_due(frames)
         # At most doubled, since a network's first call also compiles it.

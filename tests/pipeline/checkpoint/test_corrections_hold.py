@@ -14,9 +14,9 @@ STEPS = 24
 
 
 @pytest.fixture(autouse=True)
-def commit_at_every_beat(monkeypatch):
-    monkeypatch.setattr("resight.memory.writing.writer.COMMIT_EVERY", 0)
-    monkeypatch.setattr("resight.memory.writing.writer.CHECKPOINT_SHARE", math.inf)
+def commit_at_every_flush(monkeypatch):
+    monkeypatch.setattr("resight.pipeline.runners.commits.MAX_LAG_SECONDS", 0)
+    monkeypatch.setattr("resight.pipeline.runners.commits.MAX_CHECKPOINT_SHARE", math.inf)
 
 
 @pytest.fixture(scope="module")

@@ -120,7 +120,7 @@ def test_a_name_whose_object_a_redo_missed_can_be_forgotten_or_come_back(
 
 
 def test_a_stopped_redo_of_several_videos_goes_on_and_loses_nothing(memory, videos, monkeypatch):
-    monkeypatch.setattr("resight.memory.writing.writer.CHECKPOINT_SHARE", math.inf)
+    monkeypatch.setattr("resight.pipeline.runners.commits.MAX_CHECKPOINT_SHARE", math.inf)
     (_, person), *_ = ids_of(memory, "d")
     memory.name(person, "Alice")
     run(memory.path, *videos[:2], redo=True, stop=("tue", 50))

@@ -15,10 +15,10 @@ import pytest
 from resight.configs import ResightError, load_config
 from resight.memory import Memory
 from resight.memory.store.database import driver
-from resight.memory.writing.writer import MemoryWriter
 from resight.pipeline import Pipeline, reembed
-from resight.pipeline.checkpoint import pickling
+from resight.pipeline.checkpoint import codec, records
 from resight.pipeline.rendering.encoding import write_video
+from resight.pipeline.session import Session
 from resight.pipeline.sources import open_source
 from tests.support.footage import excerpt
 from tests.support.paths import ROOT
@@ -64,9 +64,9 @@ class Job:
 
 
 @pytest.fixture(autouse=True)
-def commit_at_every_beat(monkeypatch):
-    monkeypatch.setattr("resight.memory.writing.writer.COMMIT_EVERY", 0)
-    monkeypatch.setattr("resight.memory.writing.writer.CHECKPOINT_SHARE", math.inf)
+def commit_at_every_flush(monkeypatch):
+    monkeypatch.setattr("resight.pipeline.runners.commits.MAX_LAG_SECONDS", 0)
+    monkeypatch.setattr("resight.pipeline.runners.commits.MAX_CHECKPOINT_SHARE", math.inf)
 
 
 @pytest.fixture
@@ -87,9 +87,8 @@ def test_crashes_and_the_timing_of_commits_change_nothing(data, weights, tmp_pat
         broken.run(crash_at=frame)
         assert 0 <= frame - Memory(broken.db).video().frames < 10
     assert broken.run().resumed > 100
-    monkeypatch.setattr(
-        "resight.memory.writing.writer.CHECKPOINT_SHARE", 1e-9
-    )  # so just one mid-way
+    # The unbroken run commits only once before its end.
+    monkeypatch.setattr("resight.pipeline.runners.commits.MAX_CHECKPOINT_SHARE", 1e-9)
     whole.run()
     assert broken.rows() == whole.rows()
     assert broken.heard == whole.heard
@@ -113,8 +112,8 @@ def test_two_detectors_resume_on_their_schedule(data, weights, tmp_path, caplog)
 
 @pytest.mark.skipif(os.name != "posix", reason="needs kill -9")
 def test_real_kills_of_the_real_command(data, weights):
-    script = ROOT / "benchmarks/runners/crashes.py"
-    report = subprocess.run([sys.executable, script, data, "--kills=3"], capture_output=True)
+    command = [sys.executable, "-m", "benchmarks.runners.crashes", data, "--kills=3"]
+    report = subprocess.run(command, capture_output=True, cwd=ROOT)
     assert report.returncode == 0, report
     assert b"3 kills" in report.stdout
 
@@ -134,16 +133,16 @@ def test_events_that_nobody_heard_are_offered_again(job, unbroken):
 
 
 def test_a_full_disk_loses_nothing_committed(job, unbroken, monkeypatch):
-    commit = MemoryWriter.commit
+    commit = Session.commit
 
-    def fill_up(recorder, frames, *arguments, **options):
-        events = commit(recorder, frames, *arguments, **options)
-        if frames > 20:
-            driver(recorder.connection).execute("PRAGMA max_page_count = 1")  # as many as it has
+    def fill_up(session):
+        events = commit(session)
+        if session.frame > 20:  # allow no more pages than it has
+            driver(session.writer.connection).execute("PRAGMA max_page_count = 1")
         return events
 
     with monkeypatch.context() as patch:
-        patch.setattr(MemoryWriter, "commit", fill_up)
+        patch.setattr(Session, "commit", fill_up)
         with pytest.raises(ResightError, match=r"^[^\n]*the disk is full[^\n]*$"):
             job.run()
     assert Memory(job.db).check() == []
@@ -238,7 +237,7 @@ def test_forgetting_reaches_the_checkpoint(job):
     [(state,)] = job.sql("SELECT state FROM checkpoints")
     Memory(job.db).forget(1)
     held = b"".join(path.read_bytes() for path in job.db.parent.glob("m.db*"))
-    assert state[:200] not in held and b"resight.pipeline" not in held
+    assert state[:200] not in held and state[-200:] not in held
     kept = job.sql("SELECT * FROM boxes")
     assert job.run().resumed
     assert set(job.sql("SELECT * FROM boxes")) > set(kept)
@@ -277,23 +276,27 @@ class Command:
         return os.mkdir, ("ran",)
 
 
-def sealed(value):
-    body = pickle.dumps(value)
-    return pickling._seal(body) + body
+def with_header(body):
+    return records.CHECKPOINT._header(body) + body
+
+
+def of_another_version(state):
+    other = codec.Codec(records.Checkpoint, records.VERSION + 1)
+    return other.dump(records.CHECKPOINT.load(state))
 
 
 @pytest.mark.parametrize(
     "spoil",
     [
         lambda state: state[:-9] + bytes([state[-9] ^ 1]) + state[-8:],
-        lambda state: bytes(32) + state[32:],
+        of_another_version,
         lambda state: state[:10],
         lambda state: "text",
-        lambda state: sealed(Command()),
-        lambda state: sealed(np.array([None])),
-        lambda state: sealed([1, 2]),
+        lambda state: with_header(pickle.dumps(Command())),
+        lambda state: records.CHECKPOINT.dump(np.array([None])),
+        lambda state: records.CHECKPOINT.dump([1, 2]),
     ],
-    ids=["damaged", "other code", "cut short", "text", "a call", "pointers", "no state"],
+    ids=["damaged", "other version", "cut short", "text", "a call", "pointers", "no state"],
 )
 def test_a_bad_checkpoint_runs_nothing_and_takes_nothing_back(job, spoil, monkeypatch, caplog):
     monkeypatch.chdir(job.db.parent)

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from resight.common.errors import ResightError
-from resight.pipeline.detection.motchallenge import read_detections, read_rows, track_file
+from resight.pipeline.detection.motchallenge import read_detections, read_rows
+from resight.pipeline.runners.track import track_file
 
 PLAIN = "1,-1,10.5,20,30,40,0.9\n2,-1,-5,20,30,40,0.8\n"
 

@@ -12,11 +12,11 @@ from resight.memory import Memory
 from resight.pipeline import Detections, Pipeline
 from resight.pipeline.detection.detection_file import DetectionFile
 from resight.pipeline.detection.detectors import Detectors
+from resight.pipeline.detection.resuming import detected_after
 from resight.pipeline.detection.schedule import FIRST_INTERVAL, LONGEST_INTERVAL, Schedule
 from resight.pipeline.rendering.encoding import write_video
-from resight.pipeline.runners.playing import detected_after
 from resight.pipeline.sources import open_source
-from resight.pipeline.sources.frame import Frame
+from resight.pipeline.sources.frame import Frame, FrameTime
 from tests.support.scenes import Prop, shoot
 
 FPS = 25
@@ -123,8 +123,8 @@ def clip(data, tmp_path_factory):
 
 def plain(detected):
     return [
-        (frame.number, [None if found is None else found.boxes.tolist() for found in lanes])
-        for frame, lanes in detected
+        (frame.number, [None if found is None else found.boxes.tolist() for found in each])
+        for frame, each in detected
     ]
 
 
@@ -135,8 +135,9 @@ def test_detecting_goes_on_identically_from_any_frame(clip):
     assert (due[0], due[-1]) == (1, 92)
     assert len(due) < 30
     for done in (due[-4], due[-4] + 1, due[-2], 91, 92):
-        bookmark = [frame for frame, _ in whole[:done] if frame.bookmark][-1]
-        with detected_after(clip, detectors, done, whole[done - 1][0].time, bookmark) as rest:
+        bookmark = [frame for frame, _ in whole[:done] if frame.is_bookmark][-1]
+        last = FrameTime(done, whole[done - 1][0].time)
+        with detected_after(clip, detectors, last, bookmark) as rest:
             assert plain(rest) == plain(whole[done:])
 
 

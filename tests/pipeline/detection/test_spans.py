@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from resight.pipeline import Detections
-from resight.pipeline.detection.schedule import Schedule
+from resight.pipeline.detection.schedule import PlannedFrame, Schedule
 from resight.pipeline.detection.spans import MAX_SPAN_PIXELS, agree, fill_in, spans
-from resight.pipeline.sources.frame import Frame
 
 FPS = 25
 PICTURE = np.zeros((48, 64, 3), np.uint8)
@@ -17,7 +16,7 @@ PICTURE = np.zeros((48, 64, 3), np.uint8)
 def changing(numbers, image=PICTURE):
     for n in numbers:
         time = (n - 1) / FPS
-        yield Frame(n, time, image, Schedule(due=True, detected=time, changed=time))
+        yield PlannedFrame(n, time, image, Schedule(due=True, detected=time, changed=time))
 
 
 def at(*lefts, scores=0.9, classes=0):

@@ -1,4 +1,3 @@
-import pickle
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
@@ -12,9 +11,13 @@ from resight.memory import Memory
 from resight.memory.maintenance.integrity import JPEG
 from resight.memory.records import Relation, State
 from resight.memory.store.database import writing
+from resight.memory.writing.videos import add_video
 from resight.memory.writing.writer import MemoryWriter
 from resight.pipeline import Detections, Pipeline
+from resight.pipeline.checkpoint.codec import Codec
+from resight.pipeline.relations import RelationsState, Rules
 from resight.pipeline.relations.layout import NEIGHBOURS
+from resight.pipeline.runners.commits import TimedCommits
 from resight.pipeline.session import Session
 from resight.pipeline.sources import open_source
 from resight.pipeline.updates import (
@@ -60,7 +63,7 @@ class Script:
     def __init__(self, actors, pan):
         self.actors, self.pan, self.frame, self.live = actors, pan, 0, {}
 
-    def observe(self, *_):
+    def observe(self):
         self.frame += 1
         updates = [u for n, actor in enumerate(self.actors) for u in self.updates(n, actor)]
         warp = np.float32([[1, 0, self.pan / FPS], [0, 1, 0]]) if self.pan else None
@@ -81,11 +84,10 @@ class Script:
             if first <= self.frame <= last:
                 self.live[track] = box
                 if (self.frame - first) % 5 == 1:
-                    looks = np.eye(64, dtype=np.float32)[number]
-                    yield ViewGained(track, TrackView(box.frame, box.time, 1, JPEG, "space", looks))
-
-    def carried(self):
-        return {}
+                    vector = np.eye(64, dtype=np.float32)[number]
+                    yield ViewGained(
+                        track, TrackView(box.frame, box.time, 1, JPEG, "space", vector)
+                    )
 
     def finish(self):
         ends = [TrackEnded(track, box) for track, box in self.live.items()]
@@ -94,13 +96,17 @@ class Script:
 
 @pytest.fixture
 def play(tmp_path):
-    def run(*actors, zones=None, pan=0, during=lambda recording, result: None):
+    def run(*actors, zones=None, pan=0, during=lambda session: None):
         with writing(tmp_path / "m.db") as connection:
-            recorder = MemoryWriter(connection, None, name="play", width=2000, height=2000)
-            recording = Session(Script(actors, pan), recorder, zones or {})
+            video_id = add_video(connection, None, name="play", width=2000, height=2000)
+            session = Session(
+                MemoryWriter(connection, video_id), TimedCommits(), Rules(zones or {})
+            )
+            script = Script(actors, pan)
             for _ in range(round(max(actor.path[-1][0] for actor in actors) * FPS) + 1):
-                during(recording, recording.add(None, []))
-            recording.finish()
+                session.apply(script.observe())
+                during(session)
+            session.finish(script.finish())
         memory = Memory(tmp_path / "m.db")
         for table in "states", "relations":
             _, strays = memory.sql(
@@ -239,12 +245,12 @@ def test_a_crowd_is_near_only_its_neighbours(play):
 
 
 def test_a_planner_sees_the_present_while_a_run_writes(play, tmp_path, monkeypatch):
-    monkeypatch.setattr("resight.memory.writing.writer.COMMIT_EVERY", 0)
+    monkeypatch.setattr("resight.pipeline.runners.commits.MAX_LAG_SECONDS", 0)
     seen = {}
 
-    def look(recording, result):
-        if result.time in (4.5, 10):
-            (seen[result.time],) = Memory(tmp_path / "m.db").at(label="cup")
+    def look(session):
+        if session.time in (4.5, 10):
+            (seen[session.time],) = Memory(tmp_path / "m.db").at(label="cup")
 
     play(*fetching(), during=look)
     assert set(seen[4.5].states) == {"moving", "held"}
@@ -252,13 +258,15 @@ def test_a_planner_sees_the_present_while_a_run_writes(play, tmp_path, monkeypat
     assert (seen[10].states, seen[10].relations) == (("still",), ())
 
 
-def test_its_state_can_be_pickled_in_mid_run(play):
-    def save(recording, result):
-        if result.time == 4:
-            parts = recording._circumstances
-            assert len(list(pickle.loads(pickle.dumps(parts))._watcher.spells)) >= 4
+def test_its_state_can_be_saved_in_mid_run(play):
+    codec, loaded = Codec(RelationsState, version=1), []
+
+    def save(session):
+        if session.time == 4:
+            loaded.append(codec.load(codec.dump(session.state.relations)))
 
     play(*fetching(), during=save)
+    assert len(list(loaded[0].detector.intervals)) >= 4
 
 
 def test_the_configs_zones_reach_a_feed(tmp_path):

@@ -1,7 +1,6 @@
 """Archives on a real Ray cluster of two nodes, mostly with the true boxes as detections."""
 
 import os
-import pickle
 import signal
 import sqlite3
 from contextlib import closing, suppress
@@ -42,7 +41,7 @@ def cluster(weights):
 
 
 @pytest.fixture(autouse=True)
-def short_pieces(monkeypatch):
+def short_chunks(monkeypatch):
     monkeypatch.setattr("resight.pipeline.runners.ray.runner.CHUNK_FRAMES", 30)
 
 
@@ -94,8 +93,8 @@ def test_a_piece_may_end_between_two_looks_of_the_detector(cluster, data, tmp_pa
 
 
 def test_runs_are_resumed_with_or_without_the_cluster(cluster, boxes, alone, tmp_path, monkeypatch):
-    monkeypatch.setattr("resight.memory.writing.writer.COMMIT_EVERY", 0)
-    monkeypatch.setattr("resight.memory.writing.writer.CHECKPOINT_SHARE", float("inf"))
+    monkeypatch.setattr("resight.pipeline.runners.commits.MAX_LAG_SECONDS", 0)
+    monkeypatch.setattr("resight.pipeline.runners.commits.MAX_CHECKPOINT_SHARE", float("inf"))
     db, heard = tmp_path / "m.db", []
     for address, last in ("auto", 30), ("null", 50), ("auto", 1000):
 
@@ -126,10 +125,10 @@ def test_a_stopped_redo_leaves_out_the_forgotten_as_in_one_process(cluster, boxe
     assert rows(db) == rows(tmp_path / "here")
 
 
-def test_by_stretch_tracks_join_across_seams(cluster, boxes, tmp_path, monkeypatch):
+def test_by_stretch_tracks_join_across_their_boundaries(cluster, boxes, tmp_path, monkeypatch):
     monkeypatch.setattr("resight.pipeline.runners.ray.runner.CHUNK_FRAMES", 90)
-    monkeypatch.setattr("resight.pipeline.session.Seam", seam := Mock(wraps=TrackStitcher))
-    walk = dict([list(boxes.items())[1]])  # 14.5 s, so one seam
+    monkeypatch.setattr(TrackStitcher, "between", stitch := Mock(wraps=TrackStitcher.between))
+    walk = dict([list(boxes.items())[1]])  # 14.5 s, so one boundary
     [truth] = map(read_truth, walk.values())
     scores, crossing = [], []
     for name, settings in ("one", []), ("two", ["ray={address: auto, stretch: 10s}"]):
@@ -140,7 +139,7 @@ def test_by_stretch_tracks_join_across_seams(cluster, boxes, tmp_path, monkeypat
         scores.append(Scores.of([track_eval(Matching(clip))]).IDF1)
         across = "SELECT first_frame FROM sightings WHERE first_frame <= 100 AND last_frame > 100"
         crossing.append(sorted(Memory(db).sql(across)[1]))
-    assert seam.call_count == 1
+    assert stitch.call_count == 1
     assert crossing[0] == crossing[1] and len(crossing[0]) >= 3
     assert scores[1] == pytest.approx(scores[0], abs=0.01)
 
@@ -242,7 +241,7 @@ def test_a_worker_keeps_to_its_cores(cluster):
         from resight.models.runtime.processor import usable_cores
         from resight.pipeline.runners.ray import worker
 
-        worker._pipeline(pickle.dumps(load_config("default")))
+        worker._unpack(worker.pack(Pipeline()))
         return usable_cores(), cv2.getNumThreads()
 
     assert ray.get(threads.remote()) == (1, 1)
@@ -274,7 +273,7 @@ def test_a_killed_worker_loses_and_duplicates_nothing(cluster, boxes, alone, tmp
 
 
 def test_so_does_a_lost_node(cluster, boxes, alone, tmp_path):
-    """It takes with it the pieces that it had finished too. The cluster is of no more use."""
+    """It takes with it the chunks that it had finished too. The cluster is of no more use."""
 
     def lose_a_node(result):
         if result.frame and cluster.worker_nodes:

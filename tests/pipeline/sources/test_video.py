@@ -14,13 +14,13 @@ from zoneinfo import ZoneInfo
 import av
 import numpy as np
 import pytest
-from conftest import SHARED
 
 from resight.common.errors import ResightError
 from resight.configs.schema import SourceConfig
 from resight.pipeline.sources import fingerprint, open_source
 from resight.pipeline.sources.timeline import Timeline
 from resight.pipeline.sources.video import VideoFile
+from tests.support.paths import SHARED
 
 ODD = SHARED / "data" / "odd-videos"
 EXPECTED = (

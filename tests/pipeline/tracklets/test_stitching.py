@@ -1,4 +1,4 @@
-"""Where two perceivers disagree at a seam."""
+"""Where two perceivers disagree at a stitcher."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from resight.pipeline.updates import (
     ViewGained,
 )
 
-SEAM = 10  # frame
+BOUNDARY = 10  # frame
 
 
 def box(frame, left=0):
@@ -22,15 +22,15 @@ def box(frame, left=0):
 
 def lead_in(track, left, first=5):
     view = TrackView(first, first / 10, 1, b"", "space", np.ones(1, np.float32))
-    rest = [TrackExtended(track, box(n, left), "cup") for n in range(first + 1, SEAM + 1)]
+    rest = [TrackExtended(track, box(n, left), "cup") for n in range(first + 1, BOUNDARY + 1)]
     return [TrackStarted(track, box(first, left), "cup"), ViewGained(track, view), *rest]
 
 
 def cross(before, earlier, later):
-    seam = TrackStitcher(before, [Step(SEAM, SEAM / 10, earlier)])
-    updates = seam.translate(Step(SEAM + 1, 1.1, later)).updates
+    stitcher = TrackStitcher.between(before, [Step(BOUNDARY, BOUNDARY / 10, earlier)])
+    updates = stitcher.translate(Step(BOUNDARY + 1, 1.1, later)).updates
     parts = (getattr(u, "box", None) or getattr(u, "view", None) or u.last for u in updates)
-    numbers = {seam.number(2): "own"}
+    numbers = {stitcher.number(2): "own"}
     return [
         (type(update), numbers.get(update.track, update.track), part.frame)
         for update, part in zip(updates, parts, strict=True)

@@ -10,7 +10,7 @@ from resight.configs import Config
 from resight.memory import Memory
 from resight.memory.store.database import writing
 from resight.pipeline import Pipeline
-from resight.pipeline.detection.detectors import own_boxes_spec
+from resight.pipeline.detection.spec import own_boxes_spec
 from resight.pipeline.runners.live.session_group import SessionGroup
 from resight.pipeline.sources.frame import Frame
 from tests.support.scenes import HEIGHT, LABELS, WIDTH, Prop, shoot
@@ -21,26 +21,27 @@ START, FPS = datetime(2026, 3, 2, tzinfo=UTC), 4
 
 
 class Studio:
-    def __init__(self, ensemble):
-        self.ensemble, self.ticks, self.began = ensemble, 0, {}
+    def __init__(self, group):
+        self.group, self.ticks, self.began = group, 0, {}
 
     def act(self, seconds, **views):
         """Each camera sees its props. One that is named for the first time starts then."""
         for _ in range(round(seconds * FPS)):
             for camera, props in views.items():
-                recording = self.ensemble.recordings.get(camera) or self.begin(camera)
+                if camera not in self.group.sessions:
+                    self.begin(camera)
                 image, found = shoot(props)
                 ticks = self.ticks - self.began[camera]
-                result = recording.add(Frame(ticks + 1, ticks / FPS, image), [found])
+                result = self.group.add(camera, Frame(ticks + 1, ticks / FPS, image), [found])
                 ids = [thing.object_id for thing in result.in_view if thing.object_id]
                 assert len(ids) == len(set(ids))
-                self.ensemble.commit_if_due()
+                self.group.commit_if_due()
             self.ticks += 1
 
     def begin(self, camera):
         self.began[camera], start = self.ticks, START + timedelta(seconds=self.ticks / FPS)
-        lanes, size = [own_boxes_spec(Config(), LABELS)], {"width": WIDTH, "height": HEIGHT}
-        return self.ensemble.begin(camera, lanes, camera, start, name=camera, **size)
+        specs, size = [own_boxes_spec(Config(), LABELS)], {"width": WIDTH, "height": HEIGHT}
+        self.group.begin(camera, specs, camera, start, name=camera, **size)
 
 
 @pytest.fixture
@@ -54,8 +55,8 @@ def studio(models, tmp_path):
             studio.events, studio.memory = events, Memory(pipeline.db)
             yield studio
             assert studio.memory.check() == []  # as a reader sees it mid-run
-            for camera in list(studio.ensemble.recordings):
-                studio.ensemble.end(camera)
+            for camera in list(studio.group.sessions):
+                studio.group.end(camera)
         assert studio.memory.check() == []
 
     return film
@@ -120,7 +121,7 @@ def test_a_camera_that_drops_finds_its_things_again(studio):
     both = {"a": [Prop(CUP, 50)], "b": [Prop(CUP, 300), Prop(CAT, 20, label="cat")]}
     with studio() as s:
         s.act(3, **both)
-        s.ensemble.end("b")
+        s.group.end("b")
         s.act(2, a=both["a"])
         s.act(3, **both)
     assert [thing.visits for thing in s.memory.objects()] == [3, 2]

@@ -1,22 +1,13 @@
-"""Going on with a video from its last commit."""
+"""The settings that are stored with a video, and whether another run's differ from them."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, delete, select
-
 from resight.configs import Config
 from resight.configs.schema import OTHER_CLASSES
-from resight.memory.queries.events import events_by_id
-from resight.memory.store.schema import checkpoints
-from resight.memory.store.timeline import AnyRow
-from resight.memory.writing.writer import MemoryWriter
-from resight.pipeline.checkpoint import pickling
 from resight.pipeline.checkpoint.prior import Prior
-from resight.pipeline.session import Result, Session
 from resight.pipeline.sources.fingerprint import fingerprint_file
-from resight.pipeline.tracklets import Embedders
 
 Settings = Mapping[str, Any]  # a video's, as the memory keeps them
 
@@ -47,27 +38,3 @@ def changed_settings(prior: Prior, now: Settings) -> list[str]:
         return settings[key] | {INDIFFERENT[key]: None} if key in INDIFFERENT else settings[key]
 
     return [key for key in now if key in before and meaning(before, key) != meaning(now, key)]
-
-
-def last_commit(connection: Connection, video: AnyRow) -> Result | None:
-    """Where a run that was cut off stands, with the events that it may not have passed on."""
-    own = checkpoints.c.video_id == video.id
-    event_ids = connection.scalar(select(checkpoints.c.events).where(own))
-    if video.finished and event_ids is None:
-        return None
-    return Result(video.frames, video.duration, [], events_by_id(connection, event_ids or []))
-
-
-def restore(writer: MemoryWriter, embedders: Embedders) -> Session | None:
-    """The video's recording as of its last commit, unless that has been discarded or is no use."""
-    own = checkpoints.c.video_id == writer.video_id
-    saved = writer.connection.execute(select(checkpoints).where(own)).first()
-    session = pickling.load(saved.state, writer, embedders) if saved else None
-    if saved and session and saved.overtaken:
-        session.gallery.catch_up()
-    return session
-
-
-def release(connection: Connection, video_id: int) -> None:
-    """Let go of a finished video's checkpoint, once its last events have been passed on."""
-    connection.execute(delete(checkpoints).where(checkpoints.c.video_id == video_id))
