@@ -8,10 +8,18 @@ from pydantic import BaseModel, ValidationError
 
 from resight.common.errors import ResightError, suggest
 from resight.configs.reading import MAX_BYTES, read_yaml
-from resight.configs.schema import OTHER_CLASSES, Config, PresetScore
+from resight.configs.schema import (
+    OTHER_CLASSES,
+    Config,
+    EmbedderWeights,
+    PresetScore,
+    by_class,
+    is_by_class,
+)
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
 PATH_KEYS = ("videos", "db", "labels", "validation", "images", "output")
+KEYS_BY_CLASS = ("embedder", "min_score")  # one value for all classes, or a mapping from classes
 
 Schema = TypeVar("Schema", bound=BaseModel)
 Layer = tuple[str, dict[str, Any]]  # where settings came from, and the settings
@@ -32,8 +40,6 @@ def load(
     config, settings = schema(), dict[str, Any]()
     files = () if source is None else _layers(str(source), Path(), (), presets)
     for origin, layer in [*files, *map(_override, overrides)]:
-        if isinstance(layer.get("embedder"), dict) and isinstance(settings.get("embedder"), str):
-            settings["embedder"] = {OTHER_CLASSES: settings["embedder"]}
         settings = _merge(settings, layer)
         config = _validate(schema, settings, origin)  # after each layer, to name the one at fault
     return config
@@ -84,10 +90,13 @@ def _anchor_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
             return str(folder / Path(value).expanduser())
         return value
 
-    for detector in [settings, *_detectors(settings)]:
-        weights = detector.get("weights")
+    embedders = [
+        each for each in by_class(settings.get("embedder")).values() if isinstance(each, dict)
+    ]
+    for model in [settings, *_detectors(settings), *embedders]:
+        weights = model.get("weights")
         if isinstance(weights, str) and Path(anchor(weights)).exists():  # else a hub name
-            detector["weights"] = anchor(weights)
+            model["weights"] = anchor(weights)
     return settings | {key: anchor(settings[key]) for key in PATH_KEYS if key in settings}
 
 
@@ -106,10 +115,21 @@ def _merge(base: Any, layer: Any) -> Any:
     """Mappings merge key by key. Over a list of detectors, a mapping changes the first."""
     if isinstance(layer, dict):
         if isinstance(base, dict):
-            return base | {key: _merge(base.get(key), value) for key, value in layer.items()}
+            return base | {
+                key: _merge_key(key, base.get(key), value) for key, value in layer.items()
+            }
         if isinstance(base, list) and base:
             return [_merge(base[0], layer), *base[1:]]
     return layer
+
+
+def _merge_key(key: str, base: Any, layer: Any) -> Any:
+    """A value for one class leaves the others theirs, and a value for all replaces everything."""
+    if key not in KEYS_BY_CLASS or base is None:
+        return _merge(base, layer)
+    if is_by_class(layer):
+        return _merge(by_class(base), layer)
+    return layer if is_by_class(base) else _merge(base, layer)
 
 
 def _validate(schema: type[Schema], settings: dict[str, Any], origin: str) -> Schema:
@@ -119,10 +139,12 @@ def _validate(schema: type[Schema], settings: dict[str, Any], origin: str) -> Sc
     except ValidationError as error:
         problem = error.errors()[0]
     keys = [part for part in problem["loc"] if isinstance(part, str)]
-    name = ".".join(keys).removesuffix(f".{OTHER_CLASSES}")
+    name = ".".join(key for n, key in enumerate(keys) if key != OTHER_CLASSES or not n)
     if problem["type"] == "extra_forbidden":
         hint = suggest(keys[-1], _keys_under(schema, keys[:-1]))
         raise ResightError(f"{origin}: unknown key {name!r}; {hint}")
+    if problem["type"] == "missing":
+        raise ResightError(f"{origin}: {name} is missing")
     if problem["type"] == "literal_error":
         choices = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         reason = suggest(str(problem["input"]), choices)
@@ -138,6 +160,8 @@ def _validate(schema: type[Schema], settings: dict[str, Any], origin: str) -> Sc
 def _keys_under(schema: type[BaseModel], path: list[str]) -> list[str]:
     if not path:
         return ["extends", *schema.model_fields]
+    if path[0] == "embedder":
+        return list(EmbedderWeights.model_fields)
     kind = schema.model_fields[path[0]].annotation
     section: type[BaseModel] = (get_args(kind) or (kind,))[0]
     return list(section.model_fields)

@@ -13,6 +13,8 @@ from resight.memory.queries.footage import video_rows
 from resight.memory.queries.lookup import WhichVideo, find_video
 from resight.memory.store import Connection
 from resight.memory.store.database import reader
+from resight.models.interface import BasicEmbedder
+from resight.models.own import OwnEmbedder
 from resight.models.progress import working
 from resight.pipeline.detection.motchallenge import sequence_folder, truth_in
 from resight.pipeline.tracklets import Embedders
@@ -75,21 +77,24 @@ def evaluate_crops(
     config: Config | str | Path = "default",
     *,
     label: str | None = None,
+    embedder: BasicEmbedder | None = None,
     folds: int = FOLDS,
     views: int = VIEWS,
 ) -> Report:
     """Play crops, in a folder for each individual, through a memory made for the purpose.
 
-    `label` chooses the embedder. Without it the crops are of the config's class, if it has one.
+    `label` chooses the embedder, unless the caller gives their own `embedder`. Without a label
+    the crops are of the config's class, if it has one.
     """
     config = config if isinstance(config, Config) else load_config(config)
     label = (label or (config.classes[0] if len(config.classes) == 1 else "object")).casefold()
     dealt = list(deal(find_crops(Path(folder).expanduser()), folds, views))
-    if not (embedder := Embedders(config).for_label(label)):
+    chosen = OwnEmbedder(embedder) if embedder else Embedders(config).for_label(label)
+    if not chosen:
         raise ResightError("crops have no query embeddings; choose another embedder")
     arrivals, earlier = [], []
     with working(f"Playing the crops of {folder}", len(dealt)) as advance, scratch_memory() as db:
-        player = CropTrials(db, label, embedder.space, embed_crops(embedder, dealt))
+        player = CropTrials(db, label, chosen.space, embed_crops(chosen, dealt))
         for fold in dealt:
             arrivals += player.play(fold)
             earlier += [arrival for part in smaller(fold) for arrival in player.play(part)]

@@ -34,6 +34,7 @@ from resight.memory.records import (
     Forgotten,
     History,
     Object,
+    Overview,
     Sighting,
     Unsure,
     Video,
@@ -64,6 +65,10 @@ class Memory:
 
     def video(self, which: WhichVideo | None = None) -> Video:
         return self._ask(lambda c: listings.get_video(c, find_video(c, which).id))
+
+    def overview(self) -> Overview:
+        """The words that the filters can take in this memory, with counts of its objects."""
+        return self._ask(listings.overview)
 
     def video_names(self) -> dict[int, str]:
         """Each video's name by its id, which is what a moment holds."""

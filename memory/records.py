@@ -189,3 +189,12 @@ class Forgotten:
     objects: int
     sightings: int
     videos: int
+
+
+@dataclass(frozen=True)
+class Overview:
+    labels: dict[str, int]  # the number of objects with each
+    unsure: int  # of those objects
+    zones: list[str]
+    relations: list[str]
+    videos: dict[int, str]  # names, by id

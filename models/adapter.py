@@ -48,7 +48,7 @@ class AdaptedDetector(QueryDetector):
             weights.read_labels(folder),
             side,
             query_space=f"{kind}-{key}" if layout else f"{kind}-{key}-{side}",
-            min_score=config.min_score or usual_score,
+            min_score=config.default_min_score or usual_score,
             layout=layout,
         )
 

@@ -5,6 +5,7 @@ from resight.pipeline.pipeline import Pipeline
 from resight.pipeline.reid.reembedding import reembed
 from resight.pipeline.reid.results import InView, Result
 from resight.pipeline.reid.search import Finder, Finding
+from resight.pipeline.relations.rules import RelationRule, VisibleThing
 from resight.pipeline.runners.archive import Archive
 from resight.pipeline.runners.feed import Feed
 from resight.pipeline.runners.live import Live
@@ -20,8 +21,10 @@ __all__ = [
     "InView",
     "Live",
     "Pipeline",
+    "RelationRule",
     "Result",
     "Summary",
     "VideoError",
+    "VisibleThing",
     "reembed",
 ]

@@ -12,6 +12,7 @@ from resight.models.interface import Detections
 from resight.pipeline.reid import Reidentifier, ReidState
 from resight.pipeline.reid.gallery import Gallery
 from resight.pipeline.reid.results import InView, Result, things_in_view
+from resight.pipeline.reid.spaces import SpaceCheck
 from resight.pipeline.relations import Relations, RelationsState, Rules
 from resight.pipeline.sources.frame import Frame
 from resight.pipeline.tracking.scene import Scene
@@ -43,13 +44,15 @@ class Session:
         rules: Rules | None = None,
         gallery: Gallery | None = None,
         state: SessionState | None = None,
+        spaces: SpaceCheck | None = None,
     ) -> None:
         """Videos that run at once share a `gallery`. `state` is a checkpoint's, to go on from."""
         self.writer, self._policy = writer, policy
         self.gallery = gallery or Gallery(writer.connection)
         self.state = state = state or SessionState(Scene((writer.camera_id, 0)))
         self.finished = False
-        self._reidentifier = Reidentifier(writer, self.gallery, state.scene, state.reid)
+        spaces = spaces or SpaceCheck(writer.connection)
+        self._reidentifier = Reidentifier(writer, self.gallery, spaces, state.scene, state.reid)
         self._relations = Relations(writer, rules or Rules(), state.scene, state.relations)
 
     def apply(self, step: Step) -> list[Event]:

@@ -65,7 +65,11 @@ def teacher_of(path: Path) -> tuple[DetectorConfig, ...]:
     """The detectors of the memory's latest video. It has none if the boxes were brought to it."""
     with reader(path.absolute()).connect() as connection:
         *_, latest = settings_by_video(connection).values()
-    listed = [] if latest.get("detections") else latest.get("detector", [])
+    listed = (
+        []
+        if latest.get("detections") or latest.get("own_detectors")
+        else latest.get("detector", [])
+    )
     return tuple(DetectorConfig(**each) for each in listed)
 
 

@@ -84,16 +84,15 @@ def _labels(config: Config) -> tuple[str, ...]:
 
 
 def _used_by(config: Config) -> list[str]:
-    from resight.models.embedders.people import OSNET
-    from resight.pipeline.detection.classes import PEOPLE
+    from resight.models.embedders import with_weights
+    from resight.pipeline.tracklets.embedding import usual_embedder
 
     names = [detector.weights for detector in config.detector]
     for label in _labels(config):
-        embedder = config.embedder_for(label)
-        if embedder == "osnet" or (embedder == "auto" and label in PEOPLE):
-            names.append(OSNET)
-        elif embedder != "query":
-            names.append("facebook/dinov2-small")
+        if (choice := config.embedder_for(label)) != "query":
+            names.append(
+                with_weights(usual_embedder(label) if choice == "auto" else choice).weights
+            )
     return list(dict.fromkeys(names))
 
 
@@ -119,5 +118,5 @@ def _listed(name: str) -> Listed:
         path = None
     place = str(path) if path else None
     if model is None:
-        return Listed(name, "the config's own detector", None, None, place)
+        return Listed(name, "the config's own weights", None, None, place)
     return Listed(name, model.purpose, model.licence, model.source, place)

@@ -42,7 +42,9 @@ Until = Annotated[
 Verdict = Annotated[str | None, Option(help="new, seen_before or unsure.")]
 Zone = Annotated[str | None, Option(help="A zone of the config.")]
 State = Annotated[str | None, Option(help="still, moving, held or in_zone.")]
-Relation = Annotated[str | None, Option(help="touches, holds, on, inside or near.")]
+Relation = Annotated[
+    str | None, Option(help="touches, holds, on, inside, near, or one of your own.")
+]
 
 ConfigName = Annotated[
     str, Option("--config", "-c", metavar="PRESET|FILE.yaml", help="A preset or a YAML file.")

@@ -36,22 +36,9 @@ def create_api(memory: Memory) -> Blueprint:
     api = Blueprint("api", __name__)
     finder, finding = Finder(memory.path), Lock()  # a model takes one caller at a time
 
-    def rows(query: str) -> list[tuple]:
-        return list(memory.sql(query)[1])
-
     @api.get("/overview")
     def overview() -> Response:
-        counts = rows("SELECT label, count(*), sum(provisional) FROM objects GROUP BY label")
-        zones = rows("SELECT DISTINCT zone FROM main.states WHERE zone > '' ORDER BY zone")
-        return json(
-            {
-                "name": memory.path.name,
-                "labels": {label: count for label, count, _ in counts},
-                "unsure": sum(unsure for *_, unsure in counts),
-                "zones": [zone for (zone,) in zones],
-                "videos": memory.video_names(),
-            }
-        )
+        return json({"name": memory.path.name, **vars(memory.overview())})
 
     @api.get("/objects")
     def objects() -> Response:

@@ -1,6 +1,6 @@
 """Deformable DETR's frame rate beside transformers at the same input size, and how far they agree.
 
-    python -m benchmarks.models.deformable ../shared/data/people/PETS09-S2L1/video.mp4 [--weights NAME]
+    python -m benchmarks.models.deformable ../shared/data/people/PETS09-S2L1/video.mp4
 
 Without `--weights` it makes a stand-in of the published model's size: DETR's trained backbone
 under an untrained transformer. That serves for timing, and says nothing of accuracy.

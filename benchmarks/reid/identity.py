@@ -16,7 +16,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.support.caching import CachedDetectors, CachedEmbedders, digest, save
+from benchmarks.support.caching import (
+    cached_embedders,
+    digest,
+    save,
+)
 from benchmarks.support.peers import BoxMot, Peer, Roboflow, Tracked, as_rows
 from benchmarks.support.sequences import SEQUENCES, Footage, Sequence, parser_for
 from resight.common.boxes import sizes
@@ -57,15 +61,13 @@ HEADER = "sequence", "tracker", "IDF1", "first", "HOTA", "MOTA", "ids", "recogni
 
 
 def run(
-    config: Config, cache: Path, video: Source, found: list[Detections], db: Path, seed: int = 0
+    config: Config, footage: Footage, name: str, video: Source, db: Path, seed: int = 0
 ) -> float:
     """Run on cached detections, and return the share of the frames that were detected in."""
-    pipeline = Pipeline(config, db)
-    pipeline.detectors = detectors = CachedDetectors(config, found, seed)
-    pipeline.embedders = embedders = CachedEmbedders(config, cache)
-    pipeline.run(video)
-    embedders.save()
-    return len(detectors.asked) / len(found)
+    detector = footage.cached_detector(name, video, config, seed)
+    with cached_embedders(config, footage.cache) as embedders:
+        summary = Pipeline(config, db, detectors=[detector], embedders=embedders).run(video)
+    return detector.frames_asked / summary.video.frames
 
 
 def track_alone(video: Source, people: list[Detections], min_score: float) -> Iterator[Tracked]:
@@ -136,7 +138,7 @@ def compare(
                 if embedder == PEOPLE
                 else footage.config("classes=person", f"embedder={embedder}", schedule)
             )
-            run(config, footage.cache, video, detections, db := Path(folder, "memory.db"))
+            run(config, footage, sequence.name, video, db := Path(folder, "memory.db"))
             with reader(db).connect() as connection:
                 yield f"resight, {embedder}", clip_of_memory(connection, None, truth, sequence.iou)
     if peer_floor is not None:
@@ -149,7 +151,7 @@ def count_bottles(footage: Footage, schedule: str) -> str:
     video = open_source(footage.data / "tabletop" / "bottles.mp4", SourceConfig())
     with TemporaryDirectory() as folder:
         db = Path(folder, "memory.db")
-        run(footage.config(schedule), footage.cache, video, footage.detections(BOTTLES, video), db)
+        run(footage.config(schedule), footage, BOTTLES, video, db)
         found = Counter((thing.label, thing.provisional) for thing in Memory(db).objects())
     sure, unsure = found.pop(("bottle", False), 0), found.pop(("bottle", True), 0)
     return f"bottles.mp4 has 3 bottles: found {sure}, {unsure} unsure, {found.total()} other things"

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.support.caching import CachedEmbedders
+from benchmarks.support.caching import cached_embedders
 from benchmarks.support.sequences import parser_for
 from resight.configs import load_config
 from resight.evaluation.crop_trials import CropTrials, embed_crops, scratch_memory
@@ -61,10 +61,10 @@ def cosine_offers(fold: Fold, vectors: Mapping[Path, Floats]) -> Iterator[tuple[
 def measure(setting: Setting, views: int, seeds: int, data: Path, cache: Path) -> list[object]:
     individuals = find_crops(data / "instances" / setting.folder)
     folds = [f for seed in range(seeds) for f in deal(individuals, setting.folds, views, seed)]
-    embedders = CachedEmbedders(load_config("default", [f"embedder={setting.embedder}"]), cache)
-    embedder = embedders.for_label(setting.label)
-    vectors = embed_crops(embedder, folds)
-    embedders.save()
+    config = load_config("default", [f"embedder={setting.embedder}", f"classes={setting.label}"])
+    with cached_embedders(config, cache) as embedders:
+        embedder = embedders[setting.label]
+        vectors = embed_crops(embedder, folds)
     with scratch_memory() as connection:
         player = CropTrials(connection, setting.label, embedder.space, vectors)
         arrivals = [arrival for fold in folds for arrival in player.play(fold)]

@@ -107,9 +107,9 @@ def measure_cost(db: Path, fps: int = 30) -> None:
         return call
 
     zones = "zones={a: [[0, 0], [320, 0], [320, 480], [0, 480]], b: [[0, 0], [640, 0], [0, 480]]}"
-    pipeline = Pipeline(load_config("default", [zones, "embedder=query"]), db)
+    pipeline = Pipeline(load_config("default", [zones]), db)
     image = np.random.default_rng(0).integers(0, 255, (480, 640, 3), np.uint8)
-    labels, queries = ("dining table", "cup", "hand"), np.eye(10, 64, dtype=np.float32)
+    labels, vectors = ("dining table", "cup", "hand"), np.eye(10, 64, dtype=np.float32)
     with (
         patch.object(Relations, "apply", timed(Relations.apply)),
         patch.object(Relations, "write", timed(Relations.write)),
@@ -119,8 +119,9 @@ def measure_cost(db: Path, fps: int = 30) -> None:
             ys = 250 + 80 * np.clip(3 * np.sin(now / 3 + np.arange(8)), -1, 1)
             cups = [[40 + 70 * n, y, 90 + 70 * n, y + 60] for n, y in enumerate(ys)]
             hand = [40, ys[0] - 50, 100, ys[0] + 10]
-            found = Detections.of([[0, 280, 640, 480], *cups, hand], 1, [0, *[1] * 8, 2], labels)
-            feed.step(image, now, Detections(found.boxes, found.class_scores, labels, queries))
+            boxes, classes = [[0, 280, 640, 480], *cups, hand], [0, *[1] * 8, 2]
+            found = Detections.of(boxes, 1, classes, labels, vectors=vectors, space="one-hot")
+            feed.step(image, now, found)
     events = len(list(Memory(db).events(type=["state", "relation"])))
     print(
         f"{1000 * spent / (COST_SECONDS * fps):.3f} ms a frame at {fps} frames/s; {events} events"

@@ -8,13 +8,11 @@ checkpoint. The same people return in every pass, so their histories grow as fas
 """
 
 import hashlib
-import sqlite3
 import time
-from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.support.caching import CachedDetectors, CachedEmbedders
+from benchmarks.support.caching import cached_embedders
 from benchmarks.support.sequences import SEQUENCES, Footage, parser_for
 from resight.memory import Memory
 from resight.pipeline import Pipeline
@@ -57,12 +55,11 @@ def main() -> None:
     config = footage.config("classes=person", f"detector.schedule={args.schedule}")
     video = footage.video(sequence)
 
-    with TemporaryDirectory() as folder:
-        pipeline = Pipeline(config, Path(folder, "writer.db"))
-        pipeline.detectors = CachedDetectors(config, footage.detections(sequence.name, video))
-        pipeline.embedders = embedders = CachedEmbedders(config, args.cache)
+    detector = footage.cached_detector(sequence.name, video, config)
+    with TemporaryDirectory() as folder, cached_embedders(config, args.cache) as embedders:
+        db = Path(folder, "writer.db")
+        pipeline = Pipeline(config, db, detectors=[detector], embedders=embedders)
         steps = perceive(pipeline, video)
-        embedders.save()
         chunk, seconds = Chunk(steps), steps[-1].time
         updates = sum(len(step.updates) for step in steps)
         print(f"{seconds:.0f} s of video: {updates:,} updates, {len(chunk.packed) / 1e6:.1f} MB")
@@ -77,8 +74,7 @@ def main() -> None:
             wall, cpu = run / (time.perf_counter() - began), run / (time.process_time() - spent)
             print(f"{done + 1:3}-{passes:<3} {wall:15.0f} {cpu:12.0f}", flush=True)
             done = passes
-        with closing(sqlite3.connect(pipeline.db)) as memory:
-            [(boxes,)] = memory.execute("SELECT count(*) FROM boxes")
+        [(boxes,)] = Memory(db).sql("SELECT count(*) FROM boxes")[1]
         print(f"{boxes:,} boxes stored; faults: {Memory(pipeline.db).check()}")
 
 

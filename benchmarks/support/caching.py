@@ -1,17 +1,17 @@
 """Keeping detections and vectors between runs of a benchmark."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from resight.configs import Config
+from resight.configs.schema import OTHER_CLASSES
 from resight.models.cache import staged
 from resight.models.interface import Detections, Detector, Embedder, Floats, Image
-from resight.pipeline.detection.detectors import Detectors
 from resight.pipeline.sources import Source
-from resight.pipeline.sources.frame import Frame
 from resight.pipeline.tracklets import Embedders
 
 DEFAULT_CACHE = Path("~/.cache/resight-benchmarks").expanduser()
@@ -46,25 +46,31 @@ def cached_detections(path: Path, detector: Detector, video: Source) -> list[Det
         return [Detections(boxes, scores, labels, queries) for boxes, scores, queries in frames]
 
 
-class CachedDetectors(Detectors):
-    """Follows the config's schedule, but looks each frame's detections up.
+class CachedDetector:
+    """A plug-in in place of `detector`, which knows each frame of one video by its pixels.
 
     A `seed` other than 0 drops a few detections at random, which shows how much of a score is luck.
     """
 
-    def __init__(self, config: Config, detections: Sequence[Detections], seed: int = 0) -> None:
-        super().__init__(config)
-        self.asked: list[int] = []  # frame numbers
+    def __init__(
+        self, detector: Detector, video: Source, detections: Sequence[Detections], seed: int = 0
+    ) -> None:
+        self.labels, self.query_space = detector.labels, detector.query_space
+        self.min_score, self.batch_size = detector.min_score, detector.batch_size
+        self.frames_asked = 0
         chance, share = np.random.default_rng(seed), DROPPED if seed else 0
-        self._detections = [found[chance.random(len(found)) >= share] for found in detections]
+        self._detections = {
+            image_digest(frame.image): found[chance.random(len(found)) >= share]
+            for frame, found in zip(video.frames(), detections, strict=True)
+        }
 
-    def _run(self, detector: Detector, frames: Sequence[Frame]) -> list[Detections]:
-        self.asked += [frame.number for frame in frames]
-        return [self._detections[frame.number - 1] for frame in frames]
+    def detect(self, images: Sequence[Image]) -> list[Detections]:
+        self.frames_asked += len(images)
+        return [self._detections[image_digest(image)] for image in images]
 
 
 class CachedEmbedder:
-    """Knows a crop by its pixels, so it stays right when other crops come to be picked."""
+    """A plug-in that knows a crop by its pixels, so it stays right when others are picked."""
 
     def __init__(self, embedder: Embedder, folder: Path) -> None:
         self.name, self.space = embedder.name, embedder.space
@@ -77,7 +83,7 @@ class CachedEmbedder:
         self._saved = len(self._vectors)
 
     def embed(self, crops: Sequence[Image]) -> Floats:
-        keys = [digest(bytes(str(crop.shape), "ascii") + crop.tobytes()) for crop in crops]
+        keys = [image_digest(crop) for crop in crops]
         if new := {k: crop for k, crop in zip(keys, crops, strict=True) if k not in self._vectors}:
             self._vectors.update(zip(new, self._embedder.embed(list(new.values())), strict=True))
         return np.stack([self._vectors[key] for key in keys])
@@ -89,22 +95,22 @@ class CachedEmbedder:
             self._saved = len(keys)
 
 
-class CachedEmbedders(Embedders):
-    def __init__(self, config: Config, cache: Path) -> None:
-        super().__init__(config)
-        self._folder = cache / "vectors"
-        self._cached: dict[str, CachedEmbedder] = {}
+@contextmanager
+def cached_embedders(config: Config, cache: Path) -> Iterator[dict[str, CachedEmbedder]]:
+    """Plug-ins in place of the config's embedders, by class. New vectors are saved at the end."""
+    built_in = Embedders(config)
+    cached = {
+        label: CachedEmbedder(embedder, cache / "vectors")
+        for label in config.classes or ("person", OTHER_CLASSES)
+        if (embedder := built_in.for_label(label))
+    }
+    yield cached
+    for embedder in cached.values():
+        embedder.save()
 
-    def for_label(self, label: str) -> CachedEmbedder | None:
-        if not (embedder := super().for_label(label)):
-            return None
-        if embedder.space not in self._cached:
-            self._cached[embedder.space] = CachedEmbedder(embedder, self._folder)
-        return self._cached[embedder.space]
 
-    def save(self) -> None:
-        for embedder in self._cached.values():
-            embedder.save()
+def image_digest(image: Image) -> str:
+    return digest(bytes(str(image.shape), "ascii") + image.tobytes())
 
 
 def digest(data: bytes) -> str:

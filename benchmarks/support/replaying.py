@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from benchmarks.support.caching import CachedEmbedders
+from benchmarks.support.caching import cached_embedders
 from benchmarks.support.sequences import LOOSE_IOU
 from benchmarks.support.splicing import SIZE, Splice
 from resight.common.boxes import iou
@@ -18,13 +18,14 @@ from resight.evaluation.stored import clip_of_memory
 from resight.memory.store import Connection
 from resight.memory.writing.videos import add_video, update_video
 from resight.memory.writing.writer import MemoryWriter
+from resight.pipeline import Pipeline
 from resight.pipeline.checkpoint.records import CHECKPOINT, Checkpoint
 from resight.pipeline.detection.motchallenge import Rows
 from resight.pipeline.detection.spec import own_boxes_spec
 from resight.pipeline.reid.gallery import Gallery
 from resight.pipeline.runners.commits import ManualCommits
 from resight.pipeline.session import Session
-from resight.pipeline.tracklets import Perceiver, PerceiverState
+from resight.pipeline.tracklets import PerceiverState
 from resight.pipeline.updates import Step, TrackExtended, TrackStarted
 
 TOUCHING = 0.1  # IoU from which a box may show a part of a person
@@ -35,16 +36,14 @@ class Perceived:
     """A spliced video's steps, piece by piece, and whom each track is on."""
 
     def __init__(self, video: Splice, config: Config) -> None:
-        embedders = CachedEmbedders(config, video.footage.cache)
-        perceiver = Perceiver(
-            embedders, PerceiverState.initial([own_boxes_spec(config, ["person"])])
-        )
-        steps = (perceiver.observe(frame, [found]) for frame, found in video.frames())
         self.video = video
-        self.pieces = [list(islice(steps, len(piece.times))) for piece in video.pieces]
-        self.pieces[-1].append(perceiver.finish())
+        with cached_embedders(config, video.footage.cache) as embedders:
+            pipeline = Pipeline(config, embedders=embedders)
+            perceiver = pipeline.perceiver([own_boxes_spec(config, ["person"])])
+            steps = (perceiver.observe(frame, [found]) for frame, found in video.frames())
+            self.pieces = [list(islice(steps, len(piece.times))) for piece in video.pieces]
+            self.pieces[-1].append(perceiver.finish())
         self._tracks_on = _tracks_on([step for piece in self.pieces for step in piece], video.truth)
-        embedders.save()
 
     def without(self, person: int, piece: int) -> Iterator[Step]:
         gone = self._tracks_on[person]

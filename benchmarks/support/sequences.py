@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from benchmarks.support.caching import DEFAULT_CACHE, cached_detections
+from benchmarks.support.caching import DEFAULT_CACHE, CachedDetector, cached_detections
 from resight.configs import Config, load_config
 from resight.configs.schema import SourceConfig
 from resight.evaluation.clips import IOU, read_truth
@@ -69,3 +69,10 @@ class Footage:
 
     def detections(self, name: str, video: Source) -> list[Detections]:
         return cached_detections(self.cache / f"{name}.npz", self.detector, video)
+
+    def cached_detector(
+        self, name: str, video: Source, config: Config, seed: int = 0
+    ) -> CachedDetector:
+        detector = CachedDetector(self.detector, video, self.detections(name, video), seed)
+        detector.min_score = config.detector[0].default_min_score or detector.min_score
+        return detector

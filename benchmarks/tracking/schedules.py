@@ -37,13 +37,12 @@ def missed(matching: Matching, fps: float) -> int:
 
 def measure(footage: Footage, sequence: Sequence, schedule: str, seeds: int) -> list[str]:
     video, truth = footage.video(sequence), footage.truth(sequence)
-    detections = footage.detections(sequence.name, video)
     config = load_config("people", [SCHEDULES[schedule]])
     runs = []
     for seed in range(seeds):
         with TemporaryDirectory() as folder:
             db = Path(folder, "memory.db")
-            share = run(config, footage.cache, video, detections, db, seed)
+            share = run(config, footage, sequence.name, video, db, seed)
             with reader(db).connect() as connection:
                 clip = clip_of_memory(connection, None, truth, sequence.iou)
         scores = Scores.of([track_eval(matching := Matching(clip))])

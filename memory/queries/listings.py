@@ -8,10 +8,10 @@ from sqlalchemy import Connection, Select, func, select, tuple_
 
 from resight.memory.queries.evidence import evidence_for
 from resight.memory.queries.filters import Selection
-from resight.memory.queries.lookup import find_video, identities
+from resight.memory.queries.lookup import LIVING, find_video, identities, relation_names
 from resight.memory.queries.planning import matching
-from resight.memory.records import Identity, Object, Unsure, Video
-from resight.memory.store.schema import cameras, sightings, videos
+from resight.memory.records import Identity, Object, Overview, Unsure, Video
+from resight.memory.store.schema import cameras, objects, sightings, states, videos
 from resight.memory.store.timeline import (
     BATCH,
     VIDEO_ORDER,
@@ -39,6 +39,19 @@ def get_video(connection: Connection, video_id: int) -> Video:
 
 def video_names(connection: Connection) -> dict[int, str]:
     return {row.id: row.name for row in connection.execute(select(*videos.c["id", "name"]))}
+
+
+def overview(connection: Connection) -> Overview:
+    counted = select(objects.c.label, func.count(), func.count().filter(objects.c.provisional))
+    counts = connection.execute(counted.where(LIVING).group_by(objects.c.label)).all()
+    zones = select(states.c.zone).where(states.c.zone > "").distinct().order_by(states.c.zone)
+    return Overview(
+        labels={label: count for label, count, _ in counts},
+        unsure=sum(unsure for *_, unsure in counts),
+        zones=list(connection.scalars(zones)),
+        relations=relation_names(connection),
+        videos=video_names(connection),
+    )
 
 
 def list_objects(

@@ -59,12 +59,8 @@ def class_spaces(connection: Connection, labels: Collection[str]) -> dict[str, C
     return found
 
 
-def check_vector_length(connection: Connection, space: str, length: int) -> None:
-    """Refuse vectors of another length than those that are stored in their space."""
+def vector_length(connection: Connection, space: str) -> int | None:
+    """Of the vectors that are stored in a space, if any are."""
     space_id = select(spaces.c.id).where(spaces.c.name == space).scalar_subquery()
     stored = connection.scalar(select(views.c.vector).where(views.c.space_id == space_id).limit(1))
-    if stored is not None and len(stored) != length:
-        raise ResightError(
-            f"this memory's vectors in the space {space} have {len(stored)} numbers, and these "
-            f"have {length}; give each model's vectors a space name of their own"
-        )
+    return None if stored is None else len(stored)

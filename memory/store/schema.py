@@ -191,7 +191,7 @@ states = _table(
 relations = _table(
     "relations",
     _owner("sighting_id", "sightings", index=True),
-    Column("relation", Text, nullable=False, index=True),  # touches, holds, on, inside or near
+    Column("relation", Text, nullable=False, index=True),  # see RELATIONS; or a caller's own
     _owner("other_sighting_id", "sightings", index=True),
     *_interval(),
 )

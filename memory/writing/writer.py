@@ -9,7 +9,6 @@ from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from resight.memory.corrections.reapplying import reapply_corrections
 from resight.memory.queries.events import events_by_id
-from resight.memory.queries.spaces import check_vector_length
 from resight.memory.records import Event
 from resight.memory.store.schema import boxes, events, objects, sightings, spaces, videos, views
 from resight.memory.store.statements import Prepared, id_by_name, insert_row, update_rows
@@ -58,7 +57,6 @@ class MemoryWriter:
         self.camera_id: int = row.camera_id
         self.start: float | None = row.start  # clock time, in seconds since 1970
         self._space_ids: dict[str, int] = {}
-        self._checked_spaces: set[str] = set()
         self._boxes: list[tuple[int, BoxLike]] = []
         self._last_boxes: dict[int, tuple[str, BoxLike]] = {}  # by sighting, with its label
         self._changed_objects: dict[int, float] = {}  # with the time from which they changed
@@ -116,12 +114,6 @@ class MemoryWriter:
         """Extend a sighting to `box`. `label` is what the sighting is now taken for."""
         self._boxes.append((sighting_id, box))
         self._last_boxes[sighting_id] = label, box
-
-    def check_view(self, view: ViewLike) -> None:
-        """Refuse a vector that cannot be compared with the stored ones of its space."""
-        if view.space not in self._checked_spaces:
-            check_vector_length(self.connection, view.space, len(view.vector))
-            self._checked_spaces.add(view.space)
 
     def add_view(self, sighting_id: int, view: ViewLike) -> None:
         row = {

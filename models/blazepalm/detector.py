@@ -51,7 +51,7 @@ class PalmDetector:
         size = config.size or USUAL_SIZE
         self._fine_pixels = round(FINE_SCAN_PIXELS * size / USUAL_SIZE)
         self.query_space = f"blazepalm-{short_hash(content_hash(file))}-{size}"
-        self.min_score = config.min_score or MIN_SCORE
+        self.min_score = config.default_min_score or MIN_SCORE
         self.batch_size = self.network.batch_size
 
     def detect(self, images: Sequence[Image]) -> list[Detections]:

@@ -41,6 +41,6 @@ def load(file: Path, config: DetectorConfig, runtime: RuntimeConfig) -> QueryDet
         weights.read_labels(file.parent),
         size,
         query_space=f"{kind}-{key}-{short_hash(layout) if layout else size}",
-        min_score=config.min_score or trained.min_score or MIN_SCORE,
+        min_score=config.default_min_score or trained.min_score or MIN_SCORE,
         layout=layout,
     )

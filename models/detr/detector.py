@@ -38,7 +38,7 @@ def load(folder: Path, config: DetectorConfig, runtime: RuntimeConfig) -> QueryD
         weights.read_labels(folder),
         size,
         query_space=f"detr-{key}-{short_hash(layout) if layout else size}",
-        min_score=config.min_score or trained.min_score or MIN_SCORE,
+        min_score=config.default_min_score or trained.min_score or MIN_SCORE,
         layout=layout,
     )
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from resight.common.errors import ResightError
 from resight.configs.schema import RuntimeConfig
 from resight.models import weights
 from resight.models.cache import content_hash, short_hash
@@ -20,17 +21,25 @@ if TYPE_CHECKING:
     from torch import nn
 
 CHUNK = 16  # crops in flight, which bounds the memory that a long list takes
+BLANK = np.zeros((64, 32, 3), np.uint8)  # a crop for when only the shape of the result matters
+DINOV2 = "facebook/dinov2-small"
 DINOV2_PATCH = 14  # pixels
 
 
-def find_dinov2() -> Path:
-    return weights.find("facebook/dinov2-small") / weights.TENSORS
+def find_dinov2(name: str = DINOV2) -> Path:
+    """The file of tensors. Its folder's config says which size of DINOv2 it is."""
+    folder = weights.find(name)
+    if not folder.is_dir() or weights.read_config(folder).get("model_type") != "dinov2":
+        raise ResightError(
+            f"{name} is no DINOv2 (without registers) in the format of transformers; "
+            "give a folder or a hub name such as facebook/dinov2-base"
+        )
+    return folder / weights.TENSORS
 
 
 class CropEmbedder(ABC):
     name: str
     size: features.Size  # of the network's input
-    length: int  # of a vector
     bfloat16: bool
     recipe: int  # raise it with any change that moves the vectors, so that they get a new space
 
@@ -43,11 +52,9 @@ class CropEmbedder(ABC):
         self._network = load_network(blueprint, runtime)
 
     def embed(self, crops: Sequence[Image]) -> Floats:
-        vectors = np.empty((len(crops), self.length), np.float32)
-        for start in range(0, len(crops), CHUNK):
-            pictures = features.resized(crops[start : start + CHUNK], self.size)
-            vectors[start : start + CHUNK] = unit(self._describe(pictures))
-        return vectors
+        chunks = (crops[start : start + CHUNK] for start in range(0, len(crops), CHUNK))
+        vectors = [unit(self._describe(features.resized(chunk, self.size))) for chunk in chunks]
+        return np.concatenate(vectors, dtype=np.float32) if vectors else self.embed([BLANK])[:0]
 
     @abstractmethod
     def _build(self, file: Path) -> "nn.Module":
@@ -55,4 +62,4 @@ class CropEmbedder(ABC):
 
     @abstractmethod
     def _describe(self, pictures: Floats) -> Floats:
-        """(N, height, width, 3) from 0 to 255, to (N, length)."""
+        """(N, height, width, 3) from 0 to 255, to (N, D)."""

@@ -1,9 +1,10 @@
-"""OSNet x0.25 (Zhou et al., 2019), which tells people apart by their clothes and build.
+"""OSNet of any width (Zhou et al., 2019), which tells people apart by their clothes and build.
 
 Attribute names are those of the published checkpoints.
 """
 
 from collections import OrderedDict
+from collections.abc import Sequence
 from pathlib import Path
 
 from torch import Tensor, nn
@@ -14,6 +15,9 @@ from resight.models.detr.images import normalise
 
 GATE_REDUCTION = 16
 BOTTLENECK_REDUCTION = 4
+FEATURES = 512
+# The tensors whose lengths are the channels of the stem and of the three stages.
+CHANNEL_TENSORS = ("conv1.bn.weight", *(f"conv{n}.0.conv3.bn.weight" for n in (2, 3, 4)))
 
 
 def _conv_norm(inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> nn.Sequential:
@@ -79,14 +83,16 @@ def _transition(width: int) -> nn.Sequential:
 
 
 class OSNet(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, channels: Sequence[int]) -> None:
+        """`channels` are those of the stem and of the three stages: 16, 64, 96, 128 for x0.25."""
         super().__init__()
-        self.conv1 = _conv_norm_relu(3, 16, kernel=7, stride=2).append(nn.MaxPool2d(3, 2, 1))
-        self.conv2 = _stage(16, 64).append(_transition(64))
-        self.conv3 = _stage(64, 96).append(_transition(96))
-        self.conv4 = _stage(96, 128)
-        self.conv5 = _conv_norm_relu(128, 128)
-        self.fc = nn.Sequential(nn.Linear(128, 512), nn.BatchNorm1d(512), nn.ReLU())
+        stem, first, second, third = channels
+        self.conv1 = _conv_norm_relu(3, stem, kernel=7, stride=2).append(nn.MaxPool2d(3, 2, 1))
+        self.conv2 = _stage(stem, first).append(_transition(first))
+        self.conv3 = _stage(first, second).append(_transition(second))
+        self.conv4 = _stage(second, third)
+        self.conv5 = _conv_norm_relu(third, third)
+        self.fc = nn.Sequential(nn.Linear(third, FEATURES), nn.BatchNorm1d(FEATURES), nn.ReLU())
 
     def forward(self, images: Tensor) -> Tensor:
         """RGB (B, 256, 128, 3), 0 to 255, to features (B, 512)."""
@@ -100,6 +106,8 @@ def load(file: Path) -> OSNet:
     """The classifier, which names the people of the training set, is left out."""
     tensors = weights.renamed(weights.read_tensors(file), {r"^module\.": ""})
     kept = {name: tensor for name, tensor in tensors.items() if not name.startswith("classifier.")}
-    network = OSNet()
+    if not kept.keys() >= {*CHANNEL_TENSORS}:
+        raise weights.DamagedWeights(file, "does not hold the tensors of an OSNet")
+    network = OSNet([len(kept[name]) for name in CHANNEL_TENSORS])
     weights.load_strictly(network, kept, file)
     return network.eval()

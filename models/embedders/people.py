@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from resight.common.errors import ResightError
 from resight.models import weights
 from resight.models.catalogue import MODELS
 from resight.models.embedders import features
@@ -26,15 +27,17 @@ COLOUR_WEIGHT = 0.7  # beside 1 for DINOv2
 PALETTE = Palette(4, (5, 90), 5, (-40, 40), grey_radius=8, power=0.5)
 
 
-def find_osnet() -> Path:
-    """The checkpoint may also lie in RESIGHT_WEIGHTS under its publisher's long name."""
-    return weights.locate(Path(MODELS[OSNET].source).name) or weights.find(OSNET)
+def find_osnet(name: str = OSNET) -> Path:
+    """The usual checkpoint may also lie in RESIGHT_WEIGHTS under its publisher's long name."""
+    renamed = name == OSNET and weights.locate(Path(MODELS[OSNET].source).name)
+    if not (file := renamed or weights.find(name)).is_file():
+        raise ResightError(f"{name} is a folder; OSNet's weights are one .pt or .pth file")
+    return file
 
 
 class OsnetEmbedder(CropEmbedder):
     name = "osnet"
     size = (128, 256)
-    length = 512
     bfloat16 = False
     recipe = 1
 
@@ -50,7 +53,6 @@ class OsnetEmbedder(CropEmbedder):
 class StripesEmbedder(CropEmbedder):
     name = "stripes"
     size = (COLUMNS * DINOV2_PATCH, ROWS * DINOV2_PATCH)
-    length = 984
     bfloat16 = True
     recipe = 1
 

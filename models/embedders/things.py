@@ -22,7 +22,6 @@ PALETTE = Palette(2, (15, 90), 8, (-45, 70), grey_radius=12, power=0.4)
 class Dinov2Embedder(CropEmbedder):
     name = "dinov2"
     size = (GRID * DINOV2_PATCH, GRID * DINOV2_PATCH)
-    length = 512
     bfloat16 = True
     recipe = 1
 

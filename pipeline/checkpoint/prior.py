@@ -16,6 +16,7 @@ from resight.memory.store import Connection
 from resight.memory.store.timeline import AnyRow
 from resight.memory.writing import file_versions
 from resight.memory.writing.file_versions import FileVersion
+from resight.pipeline.settings import Settings, changed_settings
 from resight.pipeline.sources import Source, open_source
 
 
@@ -56,6 +57,9 @@ class Prior:
         if not self.row.finished:
             return Action.RESUME
         return Action.EXTEND if self._has_grown(self.row) else Action.SKIP
+
+    def changed_settings(self, now: Settings) -> list[str]:
+        return changed_settings(self.row.settings if self.row else None, now, self.may_have_grown)
 
     def remember_version(self, connection: Connection) -> None:
         if self.is_new_version:

@@ -1,6 +1,6 @@
 """Classes by name: those that resight treats specially, and those that a config asks for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from resight.common.errors import ResightError, suggest
@@ -24,9 +24,13 @@ def keep_classes(detections: Detections, classes: Sequence[str]) -> Detections:
 
 def check_classes(config: Config, labels: Sequence[str]) -> None:
     """Refuse a class that no detector knows, which would otherwise just never be found."""
-    named = {"classes": config.classes, "embedder": config.embedder.keys() - {OTHER_CLASSES}}
+    check_known("classes", config.classes, labels)
+    check_known("embedder", config.embedder.keys() - {OTHER_CLASSES}, labels)
+    check_known("detector.min_score", config.class_min_scores, labels)
+
+
+def check_known(setting: str, names: Iterable[str], labels: Sequence[str]) -> None:
     known = {label.casefold() for label in labels}
-    for key, names in named.items():
-        for name in names:
-            if name not in known:
-                raise ResightError(f"{key}: no detector finds {name!r}; {suggest(name, labels)}")
+    for name in names:
+        if name not in known:
+            raise ResightError(f"{setting}: no detector finds {name!r}; {suggest(name, labels)}")

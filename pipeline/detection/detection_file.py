@@ -30,7 +30,8 @@ class DetectionFile:
 
     def specs(self) -> list[DetectorSpec]:
         spec = own_boxes_spec(self._config, self._labels)
-        check_tracks_can_start(self._frames, spec.min_score, self._path, "detector.min_score")
+        min_score = spec.min_score_of(self._labels[0])
+        check_tracks_can_start(self._frames, min_score, self._path, "detector.min_score")
         return [spec]
 
     def over(

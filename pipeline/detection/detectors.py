@@ -1,18 +1,18 @@
-"""Running the config's detectors over frames, ahead of whoever uses the result."""
+"""Running detectors over frames, ahead of whoever uses the result."""
 
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from itertools import chain, compress, islice, pairwise
 
 from threadpoolctl import threadpool_limits
 
 from resight.configs.schema import Config
-from resight.models.detectors import load_detector
-from resight.models.interface import Detections, Detector, Image
-from resight.pipeline.detection.classes import check_classes, keep_classes
+from resight.models.interface import Detections, Image
+from resight.models.own import OwnDetector
+from resight.pipeline.detection.classes import keep_classes
+from resight.pipeline.detection.loading import load_detectors
 from resight.pipeline.detection.schedule import PlannedFrame, Schedule
 from resight.pipeline.detection.spans import FrameDetections, agree, fill_in, spans
 from resight.pipeline.detection.spec import DetectorSpec
@@ -25,25 +25,20 @@ Pending = Future[list[Detected]]
 
 
 class Detectors:
-    """All of a config's detectors, sharing one decode."""
+    """A config's detectors and the caller's own, sharing one decode."""
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        self._all = [load_detector(each, config.runtime) for each in config.detector]
-        self._adaptive = [each.schedule == "adaptive" for each in config.detector]
-        sharing = compress(config.detector, self._adaptive)  # one schedule
-        self._interval = min((each.interval for each in sharing), default=0)
+    def __init__(self, config: Config, own: Sequence[OwnDetector] = ()) -> None:
+        loaded = load_detectors(config, own)
+        self._all = [each.model for each in loaded]
+        self._specs = [each.spec for each in loaded]
+        self._adaptive = [each.config.schedule == "adaptive" for each in loaded]
+        sharing = compress(loaded, self._adaptive)  # one schedule
+        self._interval = min((each.config.interval for each in sharing), default=0)
         self.labels = [label for detector in self._all for label in detector.labels]
         self.batch_size = max(detector.batch_size for detector in self._all)
-        check_classes(config, self.labels)
 
     def specs(self) -> list[DetectorSpec]:
-        return [
-            DetectorSpec(
-                self._config.classes, each.min_score or detector.min_score, detector.query_space
-            )
-            for each, detector in zip(self._config.detector, self._all, strict=True)
-        ]
+        return self._specs
 
     def detect(self, images: Sequence[Image]) -> list[Sequence[Detections]]:
         """For each image, each detector's detections."""
@@ -77,20 +72,17 @@ class Detectors:
 
     def where_due(self, frames: Sequence[PlannedFrame]) -> list[Detected]:
         """Run each detector on those of the planned frames that are due for it."""
-        specs = []
+        by_detector = []
         for detector, adaptive in zip(self._all, self._adaptive, strict=True):
             due = [not adaptive or frame.due for frame in frames]
-            found = iter(self._run(detector, list(compress(frames, due))))
-            specs.append([next(found) if wanted else None for wanted in due])
-        return list(zip(frames, zip(*specs, strict=True), strict=True))
+            found = iter(detector.detect([frame.image for frame in compress(frames, due)]))
+            by_detector.append([next(found) if wanted else None for wanted in due])
+        return list(zip(frames, zip(*by_detector, strict=True), strict=True))
 
     def catch_up(self, frame: PlannedFrame) -> list[Detections | None]:
         """Run the detectors that skipped this frame."""
         pairs = zip(self._all, self._adaptive, strict=True)
-        return [self._run(each, [frame])[0] if skipped else None for each, skipped in pairs]
-
-    def _run(self, detector: Detector, frames: Sequence[PlannedFrame]) -> list[Detections]:
-        return detector.detect([frame.image for frame in frames])
+        return [each.detect([frame.image])[0] if skipped else None for each, skipped in pairs]
 
     def _planned(
         self, frames: Iterator[Frame], bookmark: PlannedFrame | None
@@ -124,9 +116,10 @@ class Detectors:
         ]
 
     def _agree(self, earlier: FrameDetections, later: FrameDetections) -> bool:
-        """All look at the same frames, or a hand and what it holds would seem out of step."""
-        wanted = partial(keep_classes, classes=self._config.classes)
+        """All detectors must agree, so that a hand stays in step with what it holds."""
         return all(
-            a is not None and b is not None and agree(wanted(a), wanted(b), spec.min_score)
-            for spec, a, b in zip(self.specs(), earlier, later, strict=True)
+            a is not None
+            and b is not None
+            and agree(keep_classes(a, spec.classes), keep_classes(b, spec.classes), spec.min_score)
+            for spec, a, b in zip(self._specs, earlier, later, strict=True)
         )

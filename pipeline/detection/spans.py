@@ -16,7 +16,7 @@ from resight.models.interface import Detections
 from resight.pipeline.detection.classes import HAND
 from resight.pipeline.detection.schedule import PlannedFrame
 from resight.pipeline.sources.frame import NO_PIXELS
-from resight.pipeline.tracking.candidates import SAME_BOX_IOU
+from resight.pipeline.tracking.candidates import SAME_BOX_IOU, MinScore, min_scores
 
 SPAN_SECONDS = 0.3  # seconds of a changing picture
 MAX_SPAN_PIXELS = 3840 * 2160  # that a span holds while it waits; several spans wait at once
@@ -69,13 +69,13 @@ def fill_in(
     return detections
 
 
-def agree(earlier: Detections, later: Detections, min_score: float) -> bool:
+def agree(earlier: Detections, later: Detections, min_score: MinScore) -> bool:
     """Has nothing come, gone or moved so far that the frames between would tell more?"""
     return _all_kept(earlier, later, min_score) and _all_kept(later, earlier, min_score)
 
 
-def _all_kept(here: Detections, there: Detections, min_score: float) -> bool:
-    sure = here[here.scores >= min_score]
+def _all_kept(here: Detections, there: Detections, min_score: MinScore) -> bool:
+    sure = here[here.scores >= min_scores(here, min_score)]
     if not len(sure):
         return True
     classes, overlap = sure.class_scores.argmax(axis=1), iou(sure.boxes, sure.boxes)
@@ -83,7 +83,6 @@ def _all_kept(here: Detections, there: Detections, min_score: float) -> bool:
         return False  # it can snatch a thing out of view in 0.2 s
     neighbours = (classes[:, None] == classes) & (overlap > CROWD_IOU) & (overlap <= SAME_BOX_IOU)
     crowded = neighbours.any(axis=1)
-    kept = iou(sure.boxes, there.boxes[there.scores >= MIN_SCORE_SHARE * min_score]).max(
-        axis=1, initial=0
-    )
+    present = there.scores >= MIN_SCORE_SHARE * min_scores(there, min_score)
+    kept = iou(sure.boxes, there.boxes[present]).max(axis=1, initial=0)
     return bool((kept >= np.where(crowded, MIN_IOU_IN_A_CROWD, MIN_IOU)).all())

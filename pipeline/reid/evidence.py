@@ -50,7 +50,10 @@ class SpacePrior(NamedTuple):
     trust: float = 1  # how far their say may move a score from NEUTRAL
 
 
+OWN_VECTORS = SpacePrior(0.15, strictness=(1.2, 2.1))  # a caller's; as strict as any built-in
 SPACE_PRIORS = {
+    "own": OWN_VECTORS,
+    "query": OWN_VECTORS,
     "osnet": SpacePrior(0.3, strictness=(1.1, 1.1)),
     "dinov2": SpacePrior(0.25, strictness=(1.2, 2.1)),
     "stripes": SpacePrior(0.12, trust=0.8),

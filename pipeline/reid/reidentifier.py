@@ -12,6 +12,7 @@ from resight.pipeline.reid.evidence import strain
 from resight.pipeline.reid.gallery import Gallery
 from resight.pipeline.reid.identities import GalleryIdentity, GallerySighting
 from resight.pipeline.reid.matcher import Matcher, is_due
+from resight.pipeline.reid.spaces import SpaceCheck
 from resight.pipeline.reid.writer import IdentityWriter
 from resight.pipeline.tracking.scene import Place, Scene
 from resight.pipeline.updates import (
@@ -43,9 +44,14 @@ class Reidentifier:
     """Turns one video's steps into verdicts, and writes both to the memory."""
 
     def __init__(
-        self, writer: MemoryWriter, gallery: Gallery, scene: Scene, state: ReidState
+        self,
+        writer: MemoryWriter,
+        gallery: Gallery,
+        spaces: SpaceCheck,
+        scene: Scene,
+        state: ReidState,
     ) -> None:
-        self._gallery, self._scene = gallery, scene
+        self._gallery, self._spaces, self._scene = gallery, spaces, scene
         self._live, self._settling = state.live, state.settling
         self._video_id, self._epoch = writer.video_id, writer.start or 0
         self._events = VisitEvents(writer, state.visiting)
@@ -130,6 +136,7 @@ class Reidentifier:
         return sighting
 
     def _add_view(self, sighting: GallerySighting, view: TrackView) -> None:
+        self._spaces.check_view(sighting.label, view)
         appearance = Appearance(view.space, view.vector[None], np.array([view.quality], np.float32))
         if sighting.appearance and sighting.appearance.space == view.space:
             appearance = Appearance.pooled([sighting.appearance, appearance])

@@ -1,16 +1,13 @@
 """Have I seen this? The things in a photo, put to the verdict as sightings are."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, get_args
 
 import numpy as np
 
-from resight.common.boxes import iou
-from resight.configs import Config, ResightError
-from resight.configs.schema import DetectorConfig, EmbedderName, RuntimeConfig
+from resight.configs import ResightError
 from resight.memory.queries.listings import summarise
 from resight.memory.queries.lookup import identities
 from resight.memory.queries.spaces import class_spaces, labels_of, settings_by_video
@@ -18,23 +15,19 @@ from resight.memory.records import Object
 from resight.memory.store import Connection
 from resight.memory.store.database import reader
 from resight.memory.store.timeline import visits_of
-from resight.models.embedders import load_embedder
-from resight.models.interface import Floats, Image
-from resight.pipeline.detection.classes import keep_classes
-from resight.pipeline.detection.detectors import Detectors
+from resight.models.interface import BasicDetector, BasicEmbedder, Image
+from resight.models.vectors import is_own_space
 from resight.pipeline.reid.appearance import Appearance
 from resight.pipeline.reid.evidence import THRESHOLD, Match, weigh
 from resight.pipeline.reid.gallery import Gallery
 from resight.pipeline.reid.identities import GallerySighting
+from resight.pipeline.reid.photos import PhotoReader, PhotoThing, as_image, needs_own_models
+from resight.pipeline.reid.spaces import SpaceCheck
 from resight.pipeline.reid.verdicts import Verdict, assign
-from resight.pipeline.sources import read_image
-from resight.pipeline.tracking.candidates import SAME_BOX_IOU, select
 from resight.pipeline.tracking.scene import Place
-from resight.pipeline.tracklets.crops import cut_out, shrink
 from resight.pipeline.updates import TrackBox
 
 CANDIDATES = 5  # given for each thing
-CROP_EMBEDDERS = set(get_args(EmbedderName)) - {"auto", "query"}
 NOWHERE = 0  # no video's id, nor any camera's, so that place and continuity play no part
 
 
@@ -56,20 +49,19 @@ class Finding:
     candidates: tuple[Ranked, ...]  # the match, then the others, best first
 
 
-class _PhotoDetection(NamedTuple):
-    label: str | None
-    box: Floats
-    query_space: str | None = None
-    query: Floats | None = None
-
-
 class Finder:
     """Searches one memory by photo, and never writes to it. Models load when first needed."""
 
-    def __init__(self, db: str | Path = "resight.db") -> None:
+    def __init__(
+        self,
+        db: str | Path = "resight.db",
+        *,
+        detectors: Sequence[BasicDetector] = (),
+        embedders: Mapping[str, BasicEmbedder] | None = None,
+    ) -> None:
+        """`detectors` and `embedders` are the caller's own, as they were given to `Pipeline`."""
         self._engine = reader(Path(db).expanduser().absolute())
-        self._detectors = cache(lambda detectors: Detectors(Config(detector=detectors)))
-        self._embedder = cache(lambda name: load_embedder(name, RuntimeConfig()))
+        self._photos = PhotoReader(detectors, embedders)
 
     def find(
         self, photo: str | Path | Image, *, whole: bool = False, limit: int | None = CANDIDATES
@@ -77,97 +69,44 @@ class Finder:
         """Judge each thing detected in a file or an RGB array, or else the `whole` of it."""
         if limit is not None and limit < 1:
             raise ResightError(f"limit cannot be {limit}; give 1 or more, or None for all")
-        image = _as_image(photo)
+        image = as_image(photo)
         with self._engine.connect() as connection:
-            spaces = {
-                k: home.space for k, home in class_spaces(connection, labels_of(connection)).items()
-            }
-            things = [] if whole or not spaces else self._detect(connection, image)
-            things = things or [
-                _PhotoDetection(None, np.array([0, 0, *image.shape[1::-1]], np.float32))
-            ]
-            appearance = [self._appearances(image, thing, spaces) for thing in things]
-            if spaces and not any(appearance):
-                raise ResightError(
-                    "this memory knows things by a detector's query embeddings, and the photo "
-                    "gave none; try a wider one, or change embedder with `resight reembed`"
-                )
+            things, appearances = self._read(connection, image, whole)
             gallery = Gallery(connection)
-            options = [
-                _matches(gallery, *each, appearance)
-                for each in zip(things, appearance, strict=True)
-            ]
+            pairs = zip(things, appearances, strict=True)
+            options = [_matches(gallery, thing, own, appearances) for thing, own in pairs]
             verdicts = assign(options, [None] * len(things))
             return [
                 _finding(connection, number, thing, verdict, limit)
                 for number, (thing, verdict) in enumerate(zip(things, verdicts, strict=True), 1)
             ]
 
-    def _detect(self, connection: Connection, image: Image) -> list[_PhotoDetection]:
-        """What would start a track in any of the memory's videos."""
-        runs = settings_by_video(connection).values()
-        listed = [DetectorConfig(**each) for run in runs for each in run.get("detector", [{}])]
-        detectors = self._detectors(tuple({each.weights: each for each in listed}.values()))
-        classes = [run.get("classes", []) for run in runs]
-        wanted = [label for each in classes for label in each] if all(classes) else []
-
-        things: list[_PhotoDetection] = []
-        for spec, everything in zip(detectors.specs(), detectors.detect([image])[0], strict=True):
-            found = keep_classes(everything, wanted)
-            if not len(found):
-                continue
-            sure = select(found, spec.min_score)
-            for row in sure.newcomers(taken=np.empty(0, np.intp)):
-                box, label = sure.boxes[row], found.labels[sure.class_scores[row].argmax()]
-                query = None if sure.queries is None else sure.queries[row]
-                if all(iou(box[None], other.box[None]).item() <= SAME_BOX_IOU for other in things):
-                    things.append(
-                        _PhotoDetection(label, box.astype(np.float32), spec.query_space, query)
-                    )
-        return things
-
-    def _appearances(
-        self, image: Image, thing: _PhotoDetection, spaces: dict[str, str]
-    ) -> list[Appearance]:
-        """In its class's space; failing one, in all, as it may be known by another label."""
-        own = spaces.get(thing.label or "")
-        appearance = []
-        for space in [own] if own else sorted({*spaces.values()}):
-            name = space.partition("-")[0]
-            if space == thing.query_space and thing.query is not None:
-                vectors = thing.query[None]
-            elif name in CROP_EMBEDDERS:
-                embedder = self._embedder(name)
-                if embedder.space != space:
-                    raise ResightError(
-                        f"this memory's {name} embedder had other weights or an older recipe; "
-                        "move it to the present one with `resight reembed`"
-                    )
-                vectors = embedder.embed([shrink(cut_out(image, thing.box))])
-            else:
-                continue
-            appearance.append(Appearance(space, vectors.astype(np.float32), np.ones(1, np.float32)))
-        return appearance
-
-
-def _as_image(photo: str | Path | Image) -> Image:
-    if isinstance(photo, str | Path):
-        return read_image(Path(photo).expanduser())
-    if (
-        not isinstance(photo, np.ndarray)
-        or photo.dtype != np.uint8
-        or photo.shape[2:] != (3,)
-        or not photo.size
-    ):
-        raise ResightError(
-            "a photo must be a path, or a uint8 RGB array of shape (height, width, 3)"
-        )
-    return photo
+    def _read(
+        self, connection: Connection, image: Image, whole: bool
+    ) -> tuple[list[PhotoThing], list[list[Appearance]]]:
+        """The things in the photo, and each one's appearance in the spaces that it may be in."""
+        stored = class_spaces(connection, labels_of(connection))
+        spaces = {label: each.space for label, each in stored.items()}
+        runs = list(settings_by_video(connection).values())
+        things = [] if whole or not spaces else self._photos.detect(image, runs)
+        things = things or [PhotoThing(None, np.array([0, 0, *image.shape[1::-1]], np.float32))]
+        appearances = [list(self._photos.appearances(image, it, spaces, runs)) for it in things]
+        if spaces and not any(appearances):
+            if own := next(filter(is_own_space, spaces.values()), None):
+                raise needs_own_models(own)
+            raise ResightError(
+                "this memory knows things by a detector's query embeddings, and the photo "
+                "gave none; try a wider one, or change embedder with `resight reembed`"
+            )
+        check = SpaceCheck(connection)
+        for appearance in chain(*appearances):
+            check.check_length(appearance.space, appearance.vectors.shape[1])
+        return things, appearances
 
 
 def _matches(
     gallery: Gallery,
-    thing: _PhotoDetection,
+    thing: PhotoThing,
     own: list[Appearance],
     everyone: Sequence[list[Appearance]],
 ) -> list[Match]:
@@ -187,7 +126,7 @@ def _matches(
 
 
 def _finding(
-    connection: Connection, number: int, thing: _PhotoDetection, verdict: Verdict, limit: int | None
+    connection: Connection, number: int, thing: PhotoThing, verdict: Verdict, limit: int | None
 ) -> Finding:
     matches = [verdict.match, *verdict.others] if verdict.match else verdict.others
     scores = {match.identity.id: round(match.score, 3) for match in matches[:limit]}

@@ -125,6 +125,7 @@ class RelationDetector:
         yield from layout.neighbours(others, so_far)
         for thing in in_view if rules.zones else ():
             yield from layout.in_zones(thing, rules.zones, so_far)
+        yield from rules.own_facts(in_view)
 
 
 def _since(fact: Fact, now: FrameTime) -> FrameTime:

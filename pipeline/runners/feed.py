@@ -10,7 +10,8 @@ from threadpoolctl import ThreadpoolController
 from resight.configs import ResightError
 from resight.memory.records import Event
 from resight.memory.store import Connection
-from resight.models.interface import Detections, Image, are_normalised
+from resight.models.interface import Detections, Image
+from resight.models.own import DetectionsCheck
 from resight.pipeline.detection.schedule import PlannedFrame
 from resight.pipeline.detection.spec import own_boxes_spec
 from resight.pipeline.reid.results import Result
@@ -36,8 +37,7 @@ class Feed:
         self._threads = ThreadpoolController()
         self._run: tuple[Perceiver, Session] | None = None  # from the first frame on
         self._previous: PlannedFrame | None = None
-        self._labels: tuple[str, ...] | None = None  # of the caller's detections
-        self._in_pixels = False  # whether the caller's boxes have been seen to be
+        self._check_detections: DetectionsCheck | None = None  # if the caller brings them
         self._is_open = True  # False while a step is half done, and after the end
 
     def step(self, image: Image, time: float, detections: Detections | None = None) -> Result:
@@ -87,15 +87,10 @@ class Feed:
             raise ResightError(f"a frame's shape is {image.shape}; resize it to that of the first")
         if not 0 <= frame.time < math.inf or (previous and frame.time <= previous.time):
             raise ResightError(f"a frame's time is {frame.time}; give rising seconds from 0 on")
-        labels = None if detections is None else detections.labels
-        if previous and labels != self._labels:
+        if previous and (detections is None) != (self._check_detections is None):
             raise ResightError("give detections with the same labels for every frame, or for none")
-        self._labels = labels
-        # Only the first boxes are judged: later, a lone speck in the corner must not end the video.
-        if detections is not None and not self._in_pixels:
-            if are_normalised(detections.boxes):
-                raise ResightError(
-                    "these boxes are in 0 to 1 coordinates; multiply them by the frame's width "
-                    "and height, to give left, top, right and bottom in pixels"
-                )
-            self._in_pixels = bool(detections.boxes.any())
+        if not previous:
+            labels = getattr(detections, "labels", ())
+            self._check_detections = None if detections is None else DetectionsCheck(labels)
+        if self._check_detections:
+            self._check_detections(detections)

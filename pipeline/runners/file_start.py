@@ -19,7 +19,6 @@ from resight.memory.writing.writer import MemoryWriter
 from resight.models.cache import short_hash
 from resight.pipeline.checkpoint.prior import Action, find_prior
 from resight.pipeline.checkpoint.records import CHECKPOINT, Checkpoint
-from resight.pipeline.checkpoint.settings import changed_settings
 from resight.pipeline.detection.spec import DetectorSpec
 from resight.pipeline.reid.gallery import Gallery
 from resight.pipeline.reid.results import Result
@@ -60,7 +59,7 @@ class FileStart:
         self._settings = components.settings(self._camera, request.detections)
         self._prior = prior = find_prior(connection, request.source)
         self._erased = Erased() if request.unforget else prior.erased
-        self._changed = changed_settings(prior, self._settings)
+        self._changed = prior.changed_settings(self._settings)
         self.action = prior.action(request.redo, request.unforget)
         if self.action in (Action.RESUME, Action.EXTEND) and self._changed:
             if not request.redo:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from resight.common.boxes import Array, coverage, iou
-from resight.models.interface import Detections
+from resight.configs.schema import OTHER_CLASSES
+from resight.models.interface import Detections, Floats
 from resight.models.vectors import unit
 from resight.pipeline.tracking.motion import Rows, to_poses
 
@@ -22,10 +23,12 @@ NESTED_CONFIDENCE = (
     0.9  # confidence at which a nested box is a thing of its own, like a child in front
 )
 
+MinScore = float | dict[str, float]  # for all classes, or by label in lower case with a `default`
+
 
 @dataclass(frozen=True, slots=True)
 class Candidates:
-    """D detections, the surest first."""
+    """D detections: those that reach `min_score` first, and each group by falling score."""
 
     rows: Rows  # (D,) in the frame's detections
     boxes: Array  # (D, 4)
@@ -57,15 +60,25 @@ class Candidates:
         return new[~repeats.any(1)]
 
 
-def select(detections: Detections, min_score: float) -> Candidates:
+def min_scores(detections: Detections, min_score: MinScore) -> float | Floats:
+    """The score that each detection needs, by its best class, or one score for all."""
+    if not isinstance(min_score, dict):
+        return min_score
+    default = min_score.get(OTHER_CLASSES, MIN_SCORE)
+    by_column = [min_score.get(label.casefold(), default) for label in detections.labels]
+    return np.array(by_column, np.float32)[detections.class_scores.argmax(1)]
+
+
+def select(detections: Detections, min_score: MinScore) -> Candidates:
+    needed = min_scores(detections, min_score)
     scores, boxes = detections.scores, detections.boxes.astype(np.float64)
-    for_it = scores.astype(np.float64) * (MIN_SCORE * (1 - min_score))
-    confidence = for_it / (for_it + (1 - scores) * ((1 - MIN_SCORE) * min_score))
-    poses = to_poses(boxes)
+    for_it = scores.astype(np.float64) * (MIN_SCORE * (1 - needed))
+    confidence = for_it / (for_it + (1 - scores) * ((1 - MIN_SCORE) * needed))
+    poses, sure = to_poses(boxes), scores >= needed
     usable = (confidence >= MIN_CONFIDENCE) & (poses[:, 2] > 0) & (poses[:, 3] > 0)
 
     # Ties go by place and class, so that the detector's own order never matters.
-    rows = np.lexsort((detections.class_scores.argmax(1), *boxes.T, -scores))
+    rows = np.lexsort((detections.class_scores.argmax(1), *boxes.T, -scores, ~sure))
     rows = rows[usable[rows]]
     ordered = boxes.take(rows, 0)
     if len(rows):
@@ -80,5 +93,5 @@ def select(detections: Detections, min_score: float) -> Candidates:
         confidence[rows],
         detections.class_scores.take(rows, 0),
         queries,
-        int(np.count_nonzero(scores[rows] >= min_score)),
+        int(np.count_nonzero(sure[rows])),
     )

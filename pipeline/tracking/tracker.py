@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from resight.common.boxes import Array, coverage
 from resight.common.errors import ResightError
+from resight.configs.schema import by_class
 from resight.models.interface import Detections
-from resight.pipeline.tracking.candidates import MIN_SCORE, Candidates, select
+from resight.pipeline.tracking.candidates import MIN_SCORE, Candidates, MinScore, select
 from resight.pipeline.tracking.matching import MATURE_SECONDS, add_weak, close_calls, fits, solve
 from resight.pipeline.tracking.motion import Rows, to_boxes
 from resight.pipeline.tracking.tracks import Tracks
@@ -49,14 +50,14 @@ class Tracker:
     A detection that scores `min_score` may start a track. A weaker one may only extend one.
     """
 
-    min_score: float = MIN_SCORE
+    min_score: MinScore = MIN_SCORE
     tracks: Tracks = field(default_factory=Tracks, repr=False)
     time: float = -math.inf  # of the last frame
     last_boxes_time: float = -math.inf  # of the last frame that had any
     form: tuple[tuple[str, ...], tuple[int, ...] | None] | None = None  # labels and query shape
 
     def __post_init__(self) -> None:
-        if not 0 < self.min_score < 1:
+        if not all(0 < score < 1 for score in by_class(self.min_score).values()):
             raise ResightError(
                 f"the score to start a track is {self.min_score}; give one between 0 and 1"
             )

@@ -163,7 +163,8 @@ class TrackletBuilder:
             head = (TrackBox(*moment, box.edges, box.score, carried=True) for moment in late)
             first, *rest = *head, box
             start = TrackStarted(self.numbers.take(), first, link.label, follows)
-            track = self.tracks[link.track] = Tracklet.starting(start, self.spec.query_space)
+            space = found.space or self.spec.query_space
+            track = self.tracks[link.track] = Tracklet.starting(start, space, bool(found.space))
             track.extend(rest)
         track.kind = link.label
         return track

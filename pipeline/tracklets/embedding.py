@@ -2,10 +2,10 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
 
 from resight.configs import Config, ResightError
+from resight.configs.schema import OTHER_CLASSES, CropEmbedderName, EmbedderWeights
 from resight.models.embedders import load_embedder
 from resight.models.interface import Embedder, Floats, Image
 from resight.models.trained import Trained
@@ -20,35 +20,49 @@ from resight.pipeline.updates import TrackView
 logger = logging.getLogger(__name__)
 
 
-class Embedders:
-    """Those named in the config load at once, so that a run fails early; the rest on demand."""
+def usual_embedder(label: str) -> CropEmbedderName:
+    """What `auto` means for a class, unless a detector was trained to tell it apart."""
+    return "osnet" if label.casefold() in PEOPLE else "dinov2"
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        self._loaded: dict[str, Embedder] = {}
+
+class Embedders:
+    """Those named in the config load at once, so that a run fails early; the rest on demand.
+
+    The caller's `own`, by label, come before the config's.
+    """
+
+    def __init__(self, config: Config, own: Mapping[str, Embedder] = {}) -> None:
+        self._config, self._own = config, own
+        self._loaded: dict[str | EmbedderWeights, Embedder] = {}
         self._recognised = {k for each in config.detector for k in Trained.of(each).recognises}
-        for name in config.embedder.values():
-            if name not in ("auto", "query"):
-                self._load(name)
+        for label in config.classes or config.embedder:
+            if config.embedder_for(label) != "auto":
+                self.for_label(label)
+
+    def own_for(self, label: str) -> Embedder | None:
+        return self._own.get(label.casefold(), self._own.get(OTHER_CLASSES))
 
     def defaults_to_queries(self, label: str) -> bool:
         """Whether `auto` means `query` for a class, as a detector was trained to tell it apart."""
-        return self._config.embedder_for(label) == "auto" and label.casefold() in self._recognised
+        is_auto = not self.own_for(label) and self._config.embedder_for(label) == "auto"
+        return is_auto and label.casefold() in self._recognised
 
     def for_label(self, label: str) -> Embedder | None:
         """The embedder of a class, or None if its query embeddings serve."""
-        match self._config.embedder_for(label):
-            case "query":
-                return None
-            case "auto" if self.defaults_to_queries(label):
-                return None
-            case "auto":
-                return self._for_people() if label.casefold() in PEOPLE else self._load("dinov2")
-            case name:
-                return self._load(name)
+        if own := self.own_for(label):
+            return own
+        choice = self._config.embedder_for(label)
+        if choice == "query" or self.defaults_to_queries(label):
+            return None
+        if choice != "auto":
+            return self._load(choice)
+        return self._for_people() if label.casefold() in PEOPLE else self._load("dinov2")
 
     def views(self, picks: Sequence[tuple[Tracklet, Pick]]) -> list[TrackView]:
-        embedders = [self.for_label(track.kind) for track, _ in picks]
+        embedders = [
+            self.own_for(track.kind) if track.has_vectors else self.for_label(track.kind)
+            for track, _ in picks
+        ]
         crops: dict[Embedder, list[Image]] = defaultdict(list)
         for embedder, (_, pick) in zip(embedders, picks, strict=True):
             if embedder:
@@ -61,10 +75,10 @@ class Embedders:
             for embedder, (track, pick) in zip(embedders, picks, strict=True)
         ]
 
-    def _load(self, name: Literal["dinov2", "osnet", "stripes"]) -> Embedder:
-        if name not in self._loaded:
-            self._loaded[name] = load_embedder(name, self._config.runtime)
-        return self._loaded[name]
+    def _load(self, choice: CropEmbedderName | EmbedderWeights) -> Embedder:
+        if choice not in self._loaded:
+            self._loaded[choice] = load_embedder(choice, self._config.runtime)
+        return self._loaded[choice]
 
     def _for_people(self) -> Embedder:
         if "people" not in self._loaded:

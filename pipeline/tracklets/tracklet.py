@@ -35,6 +35,7 @@ class Tracklet:
     label: str  # by its own detections
     kind: str  # the label by the tracker's longer record, so steadier; it picks the embedder
     query_space: str | None
+    has_vectors: bool  # its detections brought vectors, which stand in for an embedder's
     views: ViewPicker
     present: float  # the last time that it was detected, or taken to be there
     recent: list[TrackBox]  # since the last view
@@ -54,9 +55,11 @@ class Tracklet:
     last_kept: float = -math.inf  # the time of the last view that was kept
 
     @classmethod
-    def starting(cls, start: TrackStarted, query_space: str | None) -> Self:
+    def starting(cls, start: TrackStarted, query_space: str | None, has_vectors: bool) -> Self:
         box, label, views = start.box, start.label, ViewPicker.starting(start.box.time)
-        return cls(start.track, label, label, query_space, views, box.time, [box], [start])
+        return cls(
+            start.track, label, label, query_space, has_vectors, views, box.time, [box], [start]
+        )
 
     @property
     def last(self) -> TrackBox:
@@ -137,7 +140,7 @@ class Tracklet:
         at = np.argmin(steadiness - changes)
         last, first = seen[at], seen[at + 1]
         start = TrackStarted(number, first, self.label, self.number)
-        rest = Tracklet.starting(start, self.query_space)
+        rest = Tracklet.starting(start, self.query_space, self.has_vectors)
         rest.kind, rest.in_view = self.kind, self.in_view
         rest.extend([box for box in self.recent if box.frame > first.frame])
         self.recent = [last]

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from resight.configs import PRESETS, ResightError, load_config
+from resight.configs import PRESETS, Config, ResightError, load_config
 from resight.models.catalogue import MODELS
 
 
@@ -41,6 +41,51 @@ def test_overrides_come_last_and_keep_the_rest():
 def test_an_embedder_for_one_class_leaves_the_others_theirs():
     config = load_config("default", ["embedder=dinov2", "embedder.person=query"])
     assert (config.embedder_for("person"), config.embedder_for("cup")) == ("query", "dinov2")
+
+
+def test_an_embedders_weights_tell_its_kind_and_are_relative_to_the_file(job, tmp_path):
+    (tmp_path / "wide").touch()
+    text = "embedder:\n  person: {weights: wide}\n  default: {weights: facebook/dinov2-base}\n"
+    config = load_config(job(text))
+    assert dict(config.embedder_for("person")) == {"name": "osnet", "weights": f"{tmp_path}/wide"}
+    assert dict(config.embedder_for("cup")) == {"name": "dinov2", "weights": "facebook/dinov2-base"}
+    assert Config(**config.model_dump(mode="json")) == config
+
+
+def test_weights_for_all_classes_and_a_class_called_weights():
+    config = load_config("tabletop", ["embedder={weights: a/b}", "embedder.person=osnet"])
+    assert (config.embedder_for("hand").weights, config.embedder_for("person")) == ("a/b", "osnet")
+    config = load_config("default", ["embedder.weights=stripes"])
+    assert (config.embedder_for("weights"), config.embedder_for("cup")) == ("stripes", "auto")
+
+
+def test_a_score_for_one_class_leaves_the_others_theirs():
+    [detector] = load_config("people", ["detector.min_score.Cup=0.5"]).detector
+    assert (detector.default_min_score, detector.class_min_scores) == (0.95, {"cup": 0.5})
+    assert detector.user_min_score is None
+    [detector] = load_config(
+        "people", ["detector.min_score.cup=0.5", "detector.weights=a/b"]
+    ).detector
+    assert detector.min_score == {"cup": 0.5}
+    [detector] = load_config(
+        "default", ["detector.min_score.cup=0.5", "detector.min_score=0.6"]
+    ).detector
+    assert detector.min_score == 0.6
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("detector.min_score.cup=50", "detector.min_score.cup cannot be '50'"),
+        ("detector.min_score.cup=0.01", "greater than or equal to 0.1"),
+        ("embedder.person={weight: a.pt}", "embedder.person.weights is missing"),
+        ("embedder={weights: a.pt, size: 1}", "unknown key 'embedder.size'"),
+        ("embedder={weights: a.pt, name: osnt}", "did you mean 'osnet'"),
+    ],
+)
+def test_bad_settings_by_class(setting, message):
+    with pytest.raises(ResightError, match=message):
+        load_config("default", [setting])
 
 
 @pytest.mark.parametrize("name", ["no", "010", "12:30", "현관"])

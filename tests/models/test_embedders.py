@@ -10,16 +10,19 @@ import pytest
 import skimage.data
 import torch
 import transformers
+from safetensors.torch import save_file
 
-from resight.configs.schema import RuntimeConfig
+from resight.configs import ResightError
+from resight.configs.schema import EmbedderWeights, RuntimeConfig
 from resight.models.catalogue import MODELS
 from resight.models.detr.images import normalise
-from resight.models.embedders import dinov2, load_embedder
+from resight.models.embedders import dinov2, load_embedder, osnet
 from resight.models.embedders.base import CHUNK, find_dinov2
 from resight.models.embedders.colour import Palette
 from resight.models.embedders.people import OSNET, find_osnet
 from resight.models.runtime.eager import EagerNetwork
 from resight.models.weights import DamagedWeights, MissingWeights
+from tests.support.checkpoints import save_dinov2, save_osnet
 
 FAST = RuntimeConfig(device="cpu")
 CAT, CUP = skimage.data.chelsea(), skimage.data.coffee()[:350, 120:480]
@@ -175,3 +178,47 @@ def test_an_incomplete_osnet_is_refused(weights, empty_folder):
     torch.save(tensors, empty_folder / OSNET)
     with pytest.raises(DamagedWeights, match=r"missing.*conv5"):
         load_embedder("osnet", FAST).embed([PERSON])
+
+
+@torch.inference_mode()
+@pytest.mark.parametrize("gated", [False, True])
+def test_any_size_of_dinov2_matches_transformers(tmp_path, gated):
+    reference = save_dinov2(tmp_path, hidden_size=128, num_hidden_layers=3, use_swiglu_ffn=gated)
+    network = dinov2.load(find_dinov2(str(tmp_path)))
+    pixels = torch.tensor(cv2.resize(CAT, (84, 126))[None])
+    expected = reference(normalise(pixels)).last_hidden_state
+    torch.testing.assert_close(network.norm(network(pixels)[-1]), expected, atol=1e-3, rtol=0)
+
+
+def test_stripes_take_another_dinov2(tmp_path):
+    save_dinov2(tmp_path, hidden_size=128, num_hidden_layers=2)
+    embedder = load_embedder(EmbedderWeights(name="stripes", weights=str(tmp_path)), FAST)
+    assert embedder.embed([PERSON]).shape == (1, 984)
+    assert embedder.space != loaded("stripes").space
+
+
+@pytest.mark.parametrize(
+    ("channels", "parameters"),
+    [((32, 128, 192, 256), 630_034), ((64, 256, 384, 512), 2_169_508)],
+)
+def test_wider_osnets_have_the_sizes_of_the_published_ones(tmp_path, channels, parameters):
+    save_osnet(tmp_path / "osnet.pth", channels)
+    network = osnet.load(tmp_path / "osnet.pth")
+    assert sum(tensor.numel() for tensor in network.parameters()) == parameters
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"weights": "{folder}"}, "is no DINOv2"),
+        ({"weights": "{folder}", "name": "osnet"}, "is a folder"),
+        ({"weights": "{folder}/model.safetensors"}, "tensors of an OSNet"),
+        ({"weights": "{folder}/absent.pth"}, "no weights at"),
+    ],
+)
+def test_weights_of_another_model_are_refused(tmp_path, given, message):
+    (tmp_path / "config.json").write_text('{"model_type": "dinov2_with_registers"}')
+    save_file({"tokens": torch.ones(1)}, tmp_path / "model.safetensors")
+    choice = EmbedderWeights(**given | {"weights": given["weights"].format(folder=tmp_path)})
+    with pytest.raises(ResightError, match=message):
+        load_embedder(choice, FAST).embed([PERSON])

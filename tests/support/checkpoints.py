@@ -3,6 +3,8 @@
 import torch
 import transformers
 
+from resight.models.embedders.osnet import OSNet
+
 LABELS = {0: "cup", 1: "person", 2: "bottle"}
 
 
@@ -74,3 +76,22 @@ def save_detr(folder):
     model = randomise(transformers.DetrForObjectDetection(config))
     model.save_pretrained(folder)
     return model
+
+
+def save_dinov2(folder, **settings):
+    """A random DINOv2 of any size, as transformers saves it. Returns the model."""
+    torch.manual_seed(0)
+    config = transformers.Dinov2Config(
+        num_attention_heads=2, image_size=70, attn_implementation="eager", **settings
+    )
+    model = transformers.Dinov2Model(config).eval()
+    for tensor in model.parameters():
+        tensor.data += 0.1 * torch.randn_like(tensor)
+    model.save_pretrained(folder)
+    return model
+
+
+def save_osnet(file, channels):
+    torch.manual_seed(0)
+    file.parent.mkdir(exist_ok=True)
+    torch.save(OSNet(channels).state_dict(), file)

@@ -66,7 +66,7 @@ function filters(query) {
     chosen("Video", "video", videos),
     chosen("Verdict", "verdict", words("new", "seen_before", "unsure")),
     chosen("State", "state", words("still", "moving", "held", "in_zone")),
-    chosen("Relation", "relation", words("touches", "holds", "on", "inside", "near")),
+    chosen("Relation", "relation", words(...overview.relations)),
     overview.zones.length &&
       chosen(
         "Zone",

@@ -3,7 +3,6 @@
 from functools import cached_property
 from pathlib import Path
 
-from resight.pipeline.checkpoint.settings import changed_settings
 from resight.pipeline.runners.components import Components
 from resight.pipeline.runners.file import FrameLoop, Listener, run_file
 from resight.pipeline.runners.file_start import FileRequest
@@ -45,7 +44,7 @@ class Job:
         if not prior.row or prior.row.id <= self._newest_old_video:
             return True
         settings = pipeline.settings(pipeline.config.camera, self.detections)
-        return bool(changed_settings(prior, settings))
+        return bool(prior.changed_settings(settings))
 
     def run(
         self, on_frame: Listener = lambda _: None, on_resume: Listener = lambda _: None

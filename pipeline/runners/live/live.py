@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from time import monotonic
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from resight.configs import ResightError
 from resight.memory.records import Event
 from resight.memory.store.database import writing
+from resight.models.embedders.base import BLANK
 from resight.pipeline.detection.detectors import Detected
 from resight.pipeline.reid.results import Result
 from resight.pipeline.runners.components import Components
@@ -24,7 +24,6 @@ from resight.pipeline.runners.live.session_group import SessionGroup
 from resight.pipeline.runners.summary import Summary, summarise
 
 CLOSE_TIMEOUT_SECONDS = 1.0  # seconds that a camera gets to close its connection
-BLANK_CROP = np.zeros((64, 32, 3), np.uint8)
 
 logger = logging.getLogger(__name__)
 
@@ -116,11 +115,12 @@ class Live:
                 camera.join(max(0, deadline - monotonic()))
 
     def _warm_up(self) -> None:
-        """Load the embedders now, or the first thing of each kind would wait for its own."""
+        """Load the built-in embedders now, or the first thing of a kind would wait for one."""
         pipeline = self._pipeline
         labels = pipeline.config.classes or pipeline.detectors.labels
-        for embedder in filter(None, set(map(pipeline.embedders.for_label, labels))):
-            embedder.embed([BLANK_CROP])
+        built_in = (label for label in labels if not pipeline.embedders.own_for(label))
+        for embedder in filter(None, set(map(pipeline.embedders.for_label, built_in))):
+            embedder.embed([BLANK])
 
 
 def _cameras(pipeline: Components, given: Addresses | None) -> list[Camera]:

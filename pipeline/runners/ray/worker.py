@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from logging.handlers import BufferingHandler
 from pathlib import Path
+from pickle import PicklingError
 from typing import TypeVar
 
 import ray
 from ray import cloudpickle
 
+from resight.common.errors import first_sentence
 from resight.configs import ResightError
 from resight.models.runtime.cores import limit_cores
 from resight.pipeline.checkpoint.codec import Codec
@@ -61,7 +63,16 @@ class Chunk:
 def pack(components: Components) -> bytes:
     """What a worker needs in order to perceive. The addresses of cameras stay here."""
     config = components.config.model_copy(update={"videos": (), "cameras": {}})
-    return bytes(cloudpickle.dumps(Components(config)))
+    remote = Components(config)
+    remote.plug_ins.detectors = components.plug_ins.detectors
+    remote.plug_ins.embedders = components.plug_ins.embedders
+    try:
+        return bytes(cloudpickle.dumps(remote))
+    except (TypeError, PicklingError) as error:
+        raise ResightError(
+            f"your detectors and embedders cannot be sent to Ray ({first_sentence(error)}); "
+            "have them load their models on first use, or run without ray.address"
+        ) from error
 
 
 def perceive(work: Assignment, start: ChunkStart, until: int) -> tuple[Chunk, ChunkStart]:

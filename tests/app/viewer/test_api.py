@@ -55,6 +55,7 @@ def test_answers_are_the_memory_s_records(client, rooms):
         "labels": {"cup": 2, "hand": 1, "wine glass": 1},
         "unsure": 1,
         "zones": ["Sink"],
+        "relations": ["touches", "holds", "on", "inside", "near"],
         "videos": {"1": "tuesday.mp4", "2": "monday.mp4"},
     }
 

@@ -38,7 +38,7 @@ def mill_about(feed, random):
 @pytest.mark.parametrize("seed", range(8))
 def test_the_rules_of_the_memory_hold(tmp_path, monkeypatch, seed):
     # Full trust in these vectors, so that merges and displacements happen.
-    monkeypatch.setattr(evidence, "FROZEN_QUERIES", evidence.SpacePrior(0.5))
+    monkeypatch.setitem(evidence.SPACE_PRIORS, "query", evidence.SpacePrior(0.5))
     monkeypatch.setattr("resight.pipeline.tracking.camera.CUT_SHARE", 0)
     random, db = np.random.default_rng(seed), tmp_path / "m.db"
     pipeline, shown = Pipeline(load_config("default", ["embedder=query", "camera=a"]), db), set()

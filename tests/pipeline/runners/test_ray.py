@@ -3,6 +3,7 @@
 import os
 import signal
 import sqlite3
+import threading
 from contextlib import closing, suppress
 from pathlib import Path
 from unittest.mock import Mock
@@ -17,9 +18,10 @@ from resight.evaluation.stored import clip_of_memory
 from resight.evaluation.tracking import Scores, track_eval
 from resight.memory import Memory
 from resight.memory.store.database import reader
-from resight.pipeline import Archive, Pipeline, VideoError
+from resight.pipeline import Archive, Pipeline, RelationRule, VideoError
 from resight.pipeline.runners.ray.cluster import connected, worker_shape
 from resight.pipeline.tracklets.stitching import TrackStitcher
+from tests.support import plug_ins
 from tests.support.clusters import two_nodes
 from tests.support.footage import excerpt
 from tests.support.streaming import HOST, free_port
@@ -282,3 +284,23 @@ def test_so_does_a_lost_node(cluster, boxes, alone, tmp_path):
     heard = run(db := tmp_path / "m.db", boxes, "ray.address=auto", on_frame=lose_a_node)
     assert not cluster.worker_nodes
     assert (heard, rows(db)) == alone
+
+
+def test_plug_ins_run_on_the_cluster_as_they_do_here(cluster, tmp_path):
+    ray.cloudpickle.register_pickle_by_value(plug_ins)  # as for those of a script
+    video = plug_ins.write_squares(tmp_path / "v.mp4", {20: plug_ins.RED, 200: plug_ins.BLUE})
+    own = {
+        "detectors": [plug_ins.Squares()],
+        "embedders": {"default": plug_ins.Colours()},
+        "relations": [RelationRule("left_of", lambda a, b: a.box[0] < b.box[0])],
+    }
+    for name, settings in ("here", []), ("there", ["ray.address=auto"]):
+        config = load_config("default", ["classes=[cow, goat]", *settings])
+        assert [
+            job.run().new for job in Archive(Pipeline(config, tmp_path / name, **own), video)
+        ] == [2]
+    assert rows(tmp_path / "there") == rows(tmp_path / "here")
+
+    own["detectors"][0].lock = threading.Lock()
+    with pytest.raises(ResightError, match="cannot be sent to Ray"):
+        list(Archive(Pipeline(config, tmp_path / "locked", **own), video))

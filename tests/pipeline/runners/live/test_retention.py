@@ -46,7 +46,7 @@ def run(db, minutes, *settings, start=START):
 def trusted_queries(monkeypatch):
     from resight.pipeline.reid import evidence
 
-    monkeypatch.setattr(evidence, "FROZEN_QUERIES", evidence.SPACE_PRIORS["identity"])
+    monkeypatch.setitem(evidence.SPACE_PRIORS, "query", evidence.SPACE_PRIORS["identity"])
 
 
 @pytest.mark.parametrize("start", [START, None])
