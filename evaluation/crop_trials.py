@@ -62,8 +62,8 @@ def smaller(fold: Fold) -> Iterator[Fold]:
     known = {sighting.individual for sighting in fold.remembered}
     strangers = list(dict.fromkeys(s.individual for s in fold.later if s.individual not in known))
     for size in (size for size in MEMORY_SIZES if size < len(known)):
-        cast = {*(sighting.individual for sighting in fold.remembered[:size]), *strangers[:size]}
-        yield Fold(fold.remembered[:size], [s for s in fold.later if s.individual in cast])
+        chosen = {*(sighting.individual for sighting in fold.remembered[:size]), *strangers[:size]}
+        yield Fold(fold.remembered[:size], [s for s in fold.later if s.individual in chosen])
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ ABSENCES = {"under 10 s": 10, "under 1 min": 60, "under 15 min": 900, "longer": 
 ELSEWHERE = "another video"
 MEMORY_SIZES = (3, 10, 30, 100, 300, 1000, 3000, 10_000)  # individuals; where each band ends
 STRANGERS_ACCEPTED = 0.05  # the point of the curve that is quoted
-PROMPT_SECONDS = 2.0  # seconds within which a verdict is due
+PROMPT_SECONDS = 2.0  # within which a verdict is due
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from resight.evaluation.measures import PROMPT_SECONDS, STRANGERS_ACCEPTED, Shar
 from resight.evaluation.outcomes import OF_RETURNS
 
 INCHES = (5.4, 3.4)
-LEGIBLE = 0.05  # share of a bar from which a count fits in it
+MIN_LABELLED_SHARE = 0.05  # share of a bar from which a count fits in it
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = {
     "recognised": "#009e73",
@@ -60,7 +60,7 @@ def _returns(axes: Axes, report: Figures) -> None:
         shares = [outcomes[outcome] for outcomes in bars.values()]
         widths = _rates(shares)
         drawn = axes.barh(list(bars), widths, left=lefts, color=COLOURS[outcome], label=outcome)
-        counts = [str(s.count) if s.count >= LEGIBLE * s.total else "" for s in shares]
+        counts = [str(s.count) if s.count >= MIN_LABELLED_SHARE * s.total else "" for s in shares]
         axes.bar_label(drawn, counts, label_type="center")
         lefts = [left + width for left, width in zip(lefts, widths, strict=True)]
     axes.invert_yaxis()

@@ -20,7 +20,7 @@ from resight.evaluation.outcomes import Arrival
 from resight.evaluation.tables import Table, tables
 from resight.evaluation.tracking import Scores, idf1_by_horizon, track_eval
 
-WORST = 24  # mistakes shown with their pictures
+MISTAKES_SHOWN = 24  # mistakes shown with their pictures
 
 
 class Report(Figures):
@@ -84,7 +84,7 @@ def _worst(arrivals: Sequence[Arrival]) -> list[Mistake]:
     mistakes = [a for a in arrivals if a.answers["final"].outcome in wrong]
     return [
         Mistake(a, {caption: crop for caption, make in a.pictures.items() if (crop := make())})
-        for a in sorted(mistakes, key=gravity, reverse=True)[:WORST]
+        for a in sorted(mistakes, key=gravity, reverse=True)[:MISTAKES_SHOWN]
     ]
 
 

@@ -41,7 +41,7 @@ class _LabelledBox(NamedTuple):
     individual: Individual | None
 
 
-Things = Mapping[int, list[_LabelledBox] | None]  # by frame; None where nobody looked
+Things = Mapping[int, list[_LabelledBox] | None]  # by frame; None where no detector ran
 
 
 def read_memory(path: Path, classes: tuple[str, ...], size: int) -> list[Example]:

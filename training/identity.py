@@ -1,4 +1,4 @@
-"""The identity head's loss: contrast between individuals, and likeness to the crop embedder.
+"""The identity head's loss: contrast between individuals, and similarity to the crop embedder.
 
 One scene has too few individuals to learn from. So each batch is also shown in other colours, as
 new individuals who move, turn and hide just as the real ones do.
@@ -25,8 +25,8 @@ CLEAR = 0.5  # clarity from which a box shows its own individual
 MOST_BOXES = 32  # of a batch
 RECOLOURINGS = 3
 MIXING = 0.4  # deviation of how much of each colour channel a recolouring adds to each
-CAST = 0.6  # likewise of its offset, in the head's units
-JITTER = 0.08  # deviation of a box's second look from its first, as a share of its size
+COLOUR_CAST = 0.6  # likewise of its offset, in the head's units
+JITTER = 0.08  # deviation of a box's second sample from its first, as a share of its size
 TEMPERATURE = 0.1  # of cosines in the contrast
 SIMILARITY_WEIGHT = 60.0  # of the squared error in a cosine, against the crop embedder's
 
@@ -40,7 +40,7 @@ class IdentityLoss:
         self._vectors: Callable[[Example], dict[int, Floats]] = cache(self._embed)
 
     def __call__(self, batch: Batch, predictions: Predictions, matches: Matches) -> Tensor:
-        """Score the matched queries that have a clear look at a taught individual."""
+        """Score the matched queries that have a clear view of a taught individual."""
         truths = [(s.example, row) for s in batch.samples for row in s.shown.rows.tolist()]
         matched = [truths[truth] for truth in matches.truths.tolist()]
         usable = [n for n, (example, row) in enumerate(matched) if row in self._vectors(example)]
@@ -58,7 +58,7 @@ class IdentityLoss:
         ids = torch.cat([ids + n * len(self._numbers) for n in range(len(colourings))])
         labels = [each.label for each in individuals if each]
         return contrast(torch.cat(embeddings), ids.to(points.device)) + (
-            SIMILARITY_WEIGHT * likeness(embeddings[0], vectors * 2, labels * 2)
+            SIMILARITY_WEIGHT * similarity_loss(embeddings[0], vectors * 2, labels * 2)
         )
 
     def _look(
@@ -93,7 +93,7 @@ def contrast(embeddings: Tensor, ids: Tensor) -> Tensor:
     return F.cross_entropy(logits, same / same.sum(1, keepdim=True))
 
 
-def likeness(embeddings: Tensor, vectors: Sequence[Floats], labels: Sequence[str]) -> Tensor:
+def similarity_loss(embeddings: Tensor, vectors: Sequence[Floats], labels: Sequence[str]) -> Tensor:
     """How far the cosines within each class are from those between the crop embedder's vectors."""
     errors = []
     for label in dict.fromkeys(labels):
@@ -110,6 +110,6 @@ def _recolour(points: Tensor) -> Tensor:
     for half in points.split(ROWS // 2, dim=2):
         mixing = torch.eye(3) + MIXING * torch.randn(3, 3)
         parts.append(
-            F.conv2d(half, mixing[..., None, None].to(half), CAST * torch.randn(3).to(half))
+            F.conv2d(half, mixing[..., None, None].to(half), COLOUR_CAST * torch.randn(3).to(half))
         )
     return torch.cat(parts, dim=2)

@@ -18,10 +18,10 @@ from resight.pipeline.tracklets.crops import clarity, cut_out
 from resight.training.agreement import Found
 from resight.training.examples import Example, Individual
 
-PIECE = 3.0  # seconds
-GAP = 9.0  # seconds, at least, between pieces that are matched
+PIECE_SECONDS = 3.0
+MIN_GAP_SECONDS = 9.0  # at least, between pieces that are matched
 MIN_CLARITY = 0.8  # clarity of the boxes that make a piece
-SAMPLE_SECONDS = 1 / 3  # seconds between those boxes
+SAMPLE_SECONDS = 1 / 3  # between those boxes
 MIN_SAMPLES = 3  # in a piece; fewer are a glimpse between occlusions
 WITHHELD_EVERY = 3  # individuals
 STRANGERS_ACCEPTED = 0.05
@@ -80,33 +80,39 @@ def check(
         clear = clarity(example.boxes_in(image), image) >= MIN_CLARITY
         for box, query, truth in zip(detections.boxes, detections.queries, truths, strict=True):
             if truth >= 0 and clear[truth] and (who := example.individuals[truth]):
-                look = IdentitySample(who, example.video, example.time, query)
-                by_query[who.label].append(look)
+                sample = IdentitySample(who, example.video, example.time, query)
+                by_query[who.label].append(sample)
                 if embedder := embedders.for_label(who.label):
                     [vector] = embedder.embed([cut_out(image, box)])
-                    by_crop[who.label].append(look._replace(vector=vector))
+                    by_crop[who.label].append(sample._replace(vector=vector))
     return {
         label: Check(
-            taught=recognise(looks, {look.individual for look in looks}.difference(withheld)),
-            withheld=recognise(looks, withheld),
+            taught=recognise(
+                samples, {sample.individual for sample in samples}.difference(withheld)
+            ),
+            withheld=recognise(samples, withheld),
             by_crops=recognise(by_crop[label], withheld),
         )
-        for label, looks in by_query.items()
+        for label, samples in by_query.items()
     }
 
 
-def recognise(looks: Iterable[IdentitySample], asked: Collection[Individual]) -> Recognition:
+def recognise(samples: Iterable[IdentitySample], asked: Collection[Individual]) -> Recognition:
     """Match the pieces of those `asked` about with everyone's. All are of one class."""
     grouped = defaultdict(list)
-    for look in looks:
-        grouped[look.individual, look.video, look.time // PIECE * PIECE].append(look.vector)
+    for sample in samples:
+        grouped[
+            sample.individual, sample.video, sample.time // PIECE_SECONDS * PIECE_SECONDS
+        ].append(sample.vector)
     pieces = {key: each for key, each in grouped.items() if len(each) >= MIN_SAMPLES}
     if not pieces:
         return Recognition()
     vectors = unit(np.stack([np.sum(each, axis=0) for each in pieces.values()]))
     owners, videos, times = map(np.array, zip(*pieces, strict=True))
     cosines, own = vectors @ vectors.T, owners[:, None] == owners
-    apart = (videos[:, None] != videos) | (abs(times[:, None] - times) >= GAP + PIECE)
+    apart = (videos[:, None] != videos) | (
+        abs(times[:, None] - times) >= MIN_GAP_SECONDS + PIECE_SECONDS
+    )
     sourced = np.array([owner.source for owner in owners])
     others = apart & ~own & (sourced[:, None] == sourced)  # another source may hold the same one
 

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from resight.pipeline import Live, Result, Summary
     from resight.pipeline.runners.live import Camera
 
-FIRST_REPORT = 10.0  # seconds before it is said how a camera fares; the waits then double
-RAREST_REPORT = 3600.0
+FIRST_REPORT_SECONDS = 10.0  # before it is said how a camera fares; the waits then double
+MAX_REPORT_SECONDS = 3600.0
 
 _NAMED = re.compile(r"(\w[\w .-]*)=(.+)", re.DOTALL)
 
@@ -76,10 +76,15 @@ class _Reports:
         now = monotonic()
         if camera not in self._last:
             note(f"{camera.name}: watching")
-            self._last[camera] = now, FIRST_REPORT, 0, 0
+            self._last[camera] = now, FIRST_REPORT_SECONDS, 0, 0
         then, wait, frames, dropped = self._last[camera]
         if now - then >= wait:
-            self._last[camera] = now, min(2 * wait, RAREST_REPORT), camera.frames, camera.dropped
+            self._last[camera] = (
+                now,
+                min(2 * wait, MAX_REPORT_SECONDS),
+                camera.frames,
+                camera.dropped,
+            )
             frames, dropped = camera.frames - frames, camera.dropped - dropped
             if dropped:
                 note(

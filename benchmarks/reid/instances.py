@@ -49,13 +49,13 @@ HEADER = "set", "views", *OF_RETURNS, "strangers taken", "at 5%", "cosine at 5%"
 def cosine_offers(fold: Fold, vectors: Mapping[Path, Floats]) -> Iterator[tuple[bool, Offer]]:
     """For each later sighting: whether it is a return, and its nearest individual."""
 
-    def means(showings: list[CropSighting]) -> Floats:
-        return unit(np.stack([sum(vectors[crop] for crop in s.crops) for s in showings]))
+    def means(sightings: list[CropSighting]) -> Floats:
+        return unit(np.stack([sum(vectors[crop] for crop in s.crops) for s in sightings]))
 
-    names = [showing.individual for showing in fold.remembered]
-    for showing, row in zip(fold.later, means(fold.later) @ means(fold.remembered).T, strict=True):
-        right = names[row.argmax()] == showing.individual
-        yield showing.individual in names, Offer(float(row.max()), right)
+    names = [sighting.individual for sighting in fold.remembered]
+    for sighting, row in zip(fold.later, means(fold.later) @ means(fold.remembered).T, strict=True):
+        right = names[row.argmax()] == sighting.individual
+        yield sighting.individual in names, Offer(float(row.max()), right)
 
 
 def measure(setting: Setting, views: int, seeds: int, data: Path, cache: Path) -> list[object]:

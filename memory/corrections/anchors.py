@@ -7,7 +7,7 @@ from resight.memory.store.schema import boxes, corrections, objects, sightings, 
 from resight.memory.store.timeline import AnyRow, Sightings, visits_of
 from resight.memory.store.times import ROUNDING
 
-MAX_OFFSET_SECONDS = 0.5  # seconds; a redo may have no box in the very frame
+MAX_OFFSET_SECONDS = 0.5  # a redo may have no box in the very frame
 MIN_IOU = 0.5  # intersection over union, for a new box to be the anchored thing
 
 _EDGES = boxes.c["left", "top", "right", "bottom"]

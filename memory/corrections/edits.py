@@ -18,11 +18,11 @@ from resight.memory.corrections.cutting import cut_all
 from resight.memory.queries.evidence import evidence_for
 from resight.memory.queries.filters import Selection
 from resight.memory.queries.lookup import as_id, dormant_objects, fold, identities, names
+from resight.memory.store.checkpoints import discard_checkpoints
+from resight.memory.store.objects import copy_name, merge_objects, refresh_objects
 from resight.memory.store.schema import events, objects, sightings, videos
 from resight.memory.store.timeline import AnyRow, rank, sightings_of
 from resight.memory.store.times import ROUNDING, format_seconds
-from resight.memory.writing.checkpoints import discard_checkpoints
-from resight.memory.writing.objects import copy_name, merge_objects, refresh_objects
 
 log = logging.getLogger(__name__)
 

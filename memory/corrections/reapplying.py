@@ -11,10 +11,10 @@ from resight.memory.corrections.anchors import locate
 from resight.memory.corrections.cutting import cut_sighting
 from resight.memory.corrections.edits import announce, overrule
 from resight.memory.queries.lookup import fold, names
+from resight.memory.store.objects import merge_objects, refresh_objects
 from resight.memory.store.schema import corrections, objects, sightings, videos
 from resight.memory.store.timeline import AnyRow, visits_of
 from resight.memory.store.times import ROUNDING, format_seconds
-from resight.memory.writing.objects import merge_objects, refresh_objects
 
 log = logging.getLogger(__name__)
 

@@ -25,11 +25,11 @@ from resight.memory.store.schema import indexes, spaces, views
 from resight.memory.store.statements import in_transaction
 
 EXACT_VIEWS = 8192  # in a space, from which its index is approximate and kept in a file
-RETRAIN = 4  # times the views that it was trained among
+RETRAIN_GROWTH = 4  # times the views that it was trained among
 UPKEEP_VIEWS = 1024  # added, at least, before deleted views are swept out and the file is saved
 UPKEEP_SHARE = 1 / 64  # of a large index, likewise
-FIRST_REACH = 256  # views fetched by a search at first
-MOST_VIEWS = 2048  # gone through to find enough objects
+FIRST_SEARCH_VIEWS = 256  # views fetched by a search at first
+MAX_SEARCH_VIEWS = 2048  # gone through to find enough objects
 LOAD_BATCH = 10_000  # views
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class VectorIndex:
             self._spaces[space] = _SpaceIndex(self._connection, space_id, len(vector))
         nearest: dict[int, None] = {}
         # One much-seen object must not crowd out its look-alike.
-        for owner in islice(self._spaces[space].owners_near(vector), MOST_VIEWS):
+        for owner in islice(self._spaces[space].owners_near(vector), MAX_SEARCH_VIEWS):
             nearest[owner] = None
             if len(nearest) == count:
                 break
@@ -76,7 +76,7 @@ class _SpaceIndex:
     def owners_near(self, vector: Vectors) -> Iterator[int]:
         """The owner of each view, from the nearest on."""
         self._catch_up()
-        reach, done = FIRST_REACH, 0
+        reach, done = FIRST_SEARCH_VIEWS, 0
         while True:
             [scores], [ids] = self._index.search(vector[None], reach)
             # Which of equally near views FAISS gives is chance, so a tie at the end has to wait.
@@ -152,7 +152,7 @@ class _SpaceIndex:
 
     @property
     def _due(self) -> int:
-        return max(EXACT_VIEWS, RETRAIN * self._trained_among)
+        return max(EXACT_VIEWS, RETRAIN_GROWTH * self._trained_among)
 
     def _view_ids(self) -> np.ndarray:
         listed = select(func.group_concat(views.c.id)).where(_IN_SPACE)

@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
 from resight.memory.store.schema import boxes, erasures, sightings, videos
 
-TRAJECTORY_STEP = 0.2  # seconds between the boxes that are kept of a forgotten sighting
+TRAJECTORY_STEP_SECONDS = 0.2  # between the boxes that are kept of a forgotten sighting
 
 _COLUMNS = boxes.c["time", "left", "top", "right", "bottom"]
 _FROM_A_FILE = videos.c.fingerprint.is_not(None) & videos.c.path.is_not(None)  # not a stream
@@ -49,7 +49,7 @@ def erase_object(connection: Connection, object_id: int) -> None:
     for row in own.all():
         query = select(*_COLUMNS).where(boxes.c.sighting_id == row.id).order_by(boxes.c.frame)
         path = np.array([tuple(box) for box in connection.execute(query)])
-        _, kept = np.unique(path[:, 0] // TRAJECTORY_STEP, return_index=True)
+        _, kept = np.unique(path[:, 0] // TRAJECTORY_STEP_SECONDS, return_index=True)
         erasure = {"fingerprint": row.fingerprint, "video_id": row.video_id, "until": row.last_time}
         trajectory = path[np.union1d(kept, [len(path) - 1])]
         connection.execute(insert(erasures), erasure | {"trajectory": trajectory})

@@ -17,12 +17,12 @@ from resight.memory.queries.filters import require_clock
 from resight.memory.queries.instants import FOREVER
 from resight.memory.queries.lookup import Which, dormant_objects, find_object
 from resight.memory.records import Forgotten
+from resight.memory.store.checkpoints import discard_checkpoints
 from resight.memory.store.database import driver, path_of
+from resight.memory.store.objects import refresh_objects
 from resight.memory.store.schema import cameras, corrections, events, objects, sightings, videos
 from resight.memory.store.times import When, parse_time
-from resight.memory.writing.checkpoints import discard_checkpoints
 from resight.memory.writing.journal import discard_journal
-from resight.memory.writing.objects import refresh_objects
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from sqlalchemy.dialects.sqlite import insert
 from resight.common.errors import ResightError
 from resight.memory.index.files import discard_indexes
 from resight.memory.queries.spaces import REEMBEDDING, settings_by_video
+from resight.memory.store.checkpoints import discard_checkpoints
 from resight.memory.store.schema import objects, sightings, spaces, views
 from resight.memory.store.timeline import AnyRow
-from resight.memory.writing.checkpoints import discard_checkpoints
 from resight.memory.writing.videos import update_video
 
 

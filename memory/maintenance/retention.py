@@ -20,9 +20,9 @@ from resight.memory.store.schema import (
 )
 from resight.memory.store.timeline import VIDEO_ORDER
 
-ALWAYS_KEPT = 60.0  # seconds of a running video, which its run may still revise
-FIRST_STEP = 60.0  # seconds of footage that go at once to make room
-LONGEST_STEP = 0.02  # share of all the footage, likewise
+ALWAYS_KEPT_SECONDS = 60.0  # of a running video, which its run may still revise
+FIRST_STEP_SECONDS = 60.0  # of footage that go at once to make room
+MAX_STEP_SHARE = 0.02  # share of all the footage, likewise
 
 Cutoff = ColumnElement[float]  # a time in each row of `videos`
 
@@ -60,7 +60,9 @@ def expire(connection: Connection, cutoff: Cutoff, spared: Collection[int]) -> N
     hand, keep at least their last box. A file keeps its row, so that it still counts as done.
     """
     running = ~videos.c.finished
-    cutoff = case((running, func.min(cutoff, videos.c.duration - ALWAYS_KEPT)), else_=cutoff)
+    cutoff = case(
+        (running, func.min(cutoff, videos.c.duration - ALWAYS_KEPT_SECONDS)), else_=cutoff
+    )
     begun = select(sightings.c.id).join(videos).where(sightings.c.first_time < cutoff)
     over = and_(sightings.c.last_time < cutoff, sightings.c.id.not_in(spared))
     streams = select(videos.c.id).where(videos.c.fingerprint.is_(None), videos.c.duration < cutoff)
@@ -83,8 +85,8 @@ def _oldest_first(connection: Connection) -> Iterator[Instant]:
     columns = videos.c["id", "start", "position", "duration"]
     query = select(*columns, since).where(since.is_not(None)).order_by(*VIDEO_ORDER)
     held = connection.execute(query).all()
-    longest = max(LONGEST_STEP * sum(video.duration - video.since for video in held), 1)
-    step = min(FIRST_STEP, longest)
+    longest = max(MAX_STEP_SHARE * sum(video.duration - video.since for video in held), 1)
+    step = min(FIRST_STEP_SECONDS, longest)
     for video in held:
         time = video.since
         while time <= video.duration:

@@ -20,7 +20,7 @@ from resight.memory.store.times import ROUNDING, When, format_seconds, parse_tim
 from resight.memory.store.visits import VISIT_GAP_SECONDS
 
 FOREVER = 1e12  # seconds
-OVERRUN = 1.0  # seconds; a player shows a video as a little longer than its last frame's time
+OVERRUN_SECONDS = 1.0  # a player shows a video as a little longer than its last frame's time
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def find_instant(connection: Connection, when: When | None, video: WhichVideo | 
         if video is None:
             return Instant(0)
     row = find_video(connection, video)
-    if time is not None and time > row.duration + OVERRUN:
+    if time is not None and time > row.duration + OVERRUN_SECONDS:
         raise ResightError(
             f"{row.name} ends at {format_seconds(row.duration)}; give an earlier time, or `now`"
         )

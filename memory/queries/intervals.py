@@ -13,9 +13,7 @@ from resight.memory.store.schema import relations, sightings, states, videos
 from resight.memory.store.timeline import DATING, SPAN, AnyRow, first_moment, last_moment
 from resight.memory.store.visits import ends_visit
 
-MAX_BREAK_SECONDS = (
-    0.5  # seconds that a thing may be in view between two intervals that count as one
-)
+MAX_BREAK_SECONDS = 0.5  # that a thing may be in view between two intervals that count as one
 TOUCHING = ("touches", "holds")
 
 

@@ -11,7 +11,7 @@ from resight.memory.store.database import driver
 from resight.memory.store.schema import Fixed, boxes
 from resight.memory.store.visits import ends_visit
 
-SIGNAL_STEPS = 100_000  # of SQLite's, between looks for a Ctrl-C
+SIGNAL_STEPS = 100_000  # of SQLite's, between checks for a Ctrl-C
 
 _READING = (
     sqlite3.SQLITE_SELECT,

@@ -3,10 +3,10 @@
 from sqlalchemy import Connection, delete, func, insert, select, tuple_, update
 
 from resight.memory.corrections.anchors import anchor_unanchored
+from resight.memory.store.checkpoints import discard_checkpoints
+from resight.memory.store.objects import refresh_objects
 from resight.memory.store.schema import redo_batches, sightings, videos
 from resight.memory.store.timeline import AnyRow
-from resight.memory.writing.checkpoints import discard_checkpoints
-from resight.memory.writing.objects import refresh_objects
 
 ORDER_STEP = 1e-6  # seconds; enough to change the order of two undated videos
 

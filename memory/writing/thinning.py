@@ -4,11 +4,11 @@ from sqlalchemy import Connection, Integer, bindparam, cast, delete, func, selec
 
 from resight.memory.store.schema import events, sightings, views
 
-STRETCH = 20.0  # seconds of a video, in each of which an object keeps its best view
+VIEW_WINDOW_SECONDS = 20.0  # of a video, in each of which an object keeps its best view
 ARRIVALS = ("new", "seen_before", "unsure")
 
 _settled = sightings.alias("settled")
-_stretch = cast(views.c.time / STRETCH, Integer)
+_stretch = cast(views.c.time / VIEW_WINDOW_SECONDS, Integer)
 _arrives = select(events.c.id).where(
     events.c.sighting_id == sightings.c.id, events.c.type.concat("").in_(ARRIVALS)
 )  # the `concat` keeps SQLite off the index by type, which lists every arrival ever
@@ -25,7 +25,9 @@ _ranked = (
         _settled.c.id == bindparam("sighting"),
         sightings.c.object_id == _settled.c.object_id,
         sightings.c.video_id == _settled.c.video_id,
-        sightings.c.first_time.between(_settled.c.first_time - 2 * STRETCH, _settled.c.first_time),
+        sightings.c.first_time.between(
+            _settled.c.first_time - 2 * VIEW_WINDOW_SECONDS, _settled.c.first_time
+        ),
     )
     .subquery()
 )

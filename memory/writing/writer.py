@@ -10,11 +10,11 @@ from sqlalchemy import Connection, bindparam, delete, insert, select
 from resight.memory.corrections.reapplying import reapply_corrections
 from resight.memory.queries.events import events_by_id
 from resight.memory.records import Event
+from resight.memory.store.checkpoints import mark_overtaken
+from resight.memory.store.objects import refresh_since
 from resight.memory.store.schema import boxes, events, objects, sightings, spaces, videos, views
 from resight.memory.store.statements import Prepared, id_by_name, insert_row, update_rows
 from resight.memory.writing.boxes import BoxLike, insert_boxes
-from resight.memory.writing.checkpoints import mark_overtaken
-from resight.memory.writing.objects import refresh_since
 from resight.memory.writing.videos import update_video
 
 _TRIM = Prepared(

@@ -9,8 +9,8 @@ import numpy as np
 from resight.models.interface import Image
 from resight.pipeline.sources.frame import Frame
 
-FIRST_INTERVAL = 0.09  # seconds between detections in a picture that has just come to rest
-LONGEST_INTERVAL = 0.96  # seconds between detections in a picture that has long been still
+MIN_STILL_INTERVAL = 0.09  # seconds between detections in a picture that has just come to rest
+MAX_STILL_INTERVAL = 0.96  # seconds between detections in a picture that has long been still
 CELLS = 64  # across a square of the frame's area; DETR finds little that is smaller than one
 SAMPLES = 4  # along a cell's side; averaging every pixel would cost more than decoding
 MIN_CHANGE_LEVELS = 24  # levels of 255 in a cell's colour, beyond noise and compression
@@ -37,7 +37,9 @@ class Schedule:
             cells = _cells(image)
             if self.cells is None or cv2.norm(cells, self.cells, cv2.NORM_INF) > MIN_CHANGE_LEVELS:
                 return Schedule(self.interval, True, time, time, cells)
-            if waited >= min(max(self.detected - self.changed, FIRST_INTERVAL), LONGEST_INTERVAL):
+            if waited >= min(
+                max(self.detected - self.changed, MIN_STILL_INTERVAL), MAX_STILL_INTERVAL
+            ):
                 return Schedule(self.interval, True, time, self.changed, cells)
         return replace(self, due=False)
 

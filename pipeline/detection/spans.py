@@ -1,6 +1,6 @@
 """Detecting in few of the frames that the schedule finds due, where the boxes allow it.
 
-The detector looks at the last frame of each span. Then, wherever two looks disagree, it looks
+The detector runs on the last frame of each span. Then, wherever two such frames disagree, it runs
 halfway between them. This needs the frames ahead, so cameras and feeds do without it.
 """
 
@@ -18,12 +18,12 @@ from resight.pipeline.detection.schedule import PlannedFrame
 from resight.pipeline.sources.frame import NO_PIXELS
 from resight.pipeline.tracking.candidates import SAME_BOX_IOU, MinScore, min_scores
 
-SPAN_SECONDS = 0.3  # seconds of a changing picture
+SPAN_SECONDS = 0.3  # of a changing picture
 MAX_SPAN_PIXELS = 3840 * 2160  # that a span holds while it waits; several spans wait at once
-MIN_IOU = 0.5  # IoU of a box with itself at the next look, from which it is safely linked
+MIN_IOU = 0.5  # IoU of a box with itself in the next detected frame, for a safe link
 MIN_IOU_IN_A_CROWD = 0.7  # the same, for one that overlaps another of its class
 CROWD_IOU = 0.05  # IoU from which two such boxes overlap
-MIN_SCORE_SHARE = 0.5  # of `min_score`: a box that is this sure at the next look is still there
+MIN_SCORE_SHARE = 0.5  # of `min_score`: a box that is this sure next time is still there
 
 # From each detector; None from one that skipped the frame.
 FrameDetections = Sequence[Detections | None]
@@ -54,7 +54,7 @@ def fill_in(
     detect: Callable[[Sequence[PlannedFrame]], Iterable[tuple[PlannedFrame, FrameDetections]]],
     agreed: Callable[[FrameDetections, FrameDetections], bool],
 ) -> dict[int, FrameDetections]:
-    """Add looks, by frame number, until neighbours agree or have no due frame between them."""
+    """Detect in more frames, until neighbours agree or have no due frame between them."""
     detections, gaps = dict(known), list(pairwise(known))
     while gaps:
         halved = []

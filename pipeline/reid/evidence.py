@@ -1,7 +1,7 @@
-"""Weighing looks, continuity and place into one score for each candidate.
+"""Weighing appearance, continuity and place into one score for each candidate.
 
-A score is 1 for the very same looks, about 0 for those of the nearest stranger, and NEUTRAL where
-looks say nothing.
+A score is 1 for the very same appearance, about 0 for that of the nearest stranger, and NEUTRAL
+where appearance says nothing.
 """
 
 import math
@@ -20,22 +20,19 @@ THRESHOLD = 0.4  # from which a match is `seen_before`
 UNSURE = 0.2  # from which a match that falls short is `unsure`, not `new`
 NEUTRAL = 0.25
 FULL_STRICTNESS_WEIGHT = 3.0  # perfect views
-HALF_TRUST_WEIGHT = 0.05  # perfect views at which looks count half
+HALF_TRUST_WEIGHT = 0.05  # perfect views at which appearance counts half
 
-LOOK_ALIKE_SCORE = (
-    0.65  # score against the usual distance, from which two things may be look-alikes
-)
+# Score against the usual distance, from which two things may be look-alikes.
+LOOK_ALIKE_SCORE = 0.65
 ELIMINATION_SCORE = 0.42  # the score of every absent look-alike, so that it takes a lone one to win
 SAME_PLACE_BONUS = 0.15  # added for the look-alike that was last seen right there
 
-FOLLOWS_BONUS = (
-    0.4  # added for the object whose track ends in doubt where this one starts, or vice versa
-)
+# Added for the object whose track ends in doubt where this one starts, or vice versa.
+FOLLOWS_BONUS = 0.4
 NEARBY_BONUS = 0.25  # added at most for one that was in view close by a moment ago
-HALF_CONTINUITY_WEIGHT = (
-    3.0  # perfect views at which those two count half, since looks can then speak
-)
-BRIEF_GAP_SECONDS = 3.0  # seconds
+# Perfect views at which those two count half, since appearance can then speak.
+HALF_CONTINUITY_WEIGHT = 3.0
+BRIEF_GAP_SECONDS = 3.0
 SAME_PLACE_SIZES = 0.5  # box sizes that are still the same place
 SIZES_PER_SECOND = 1.0  # box sizes a second that things are expected to move
 
@@ -58,11 +55,10 @@ SPACE_PRIORS = {
     "dinov2": SpacePrior(0.25, strictness=(1.2, 2.1)),
     "stripes": SpacePrior(0.12, trust=0.8),
     "identity": SpacePrior(0.3, strictness=(1.1, 1.1)),  # queries that `resight train` has taught
-    "blazepalm": SpacePrior(0.4, trust=0.15),  # too little for looks alone ever to reach THRESHOLD
+    "blazepalm": SpacePrior(0.4, trust=0.15),  # too little ever to reach THRESHOLD
 }
-FROZEN_QUERIES = SpacePrior(
-    0.1, trust=0.22
-)  # they tell more of a box's place than of what is in it
+# A detector's untrained queries tell more of a box's place than of what is in it.
+FROZEN_QUERIES = SpacePrior(0.1, trust=0.22)
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +113,7 @@ def in_context(
     alike: float = NEUTRAL,
     shown: float = 0,
 ) -> Match:
-    """Add to a score for looks what is known of when and where the object was last seen."""
+    """Add to a score for appearance what is known of when and where the object was last seen."""
     reason, before = "looks", identity.before(first)
     if not before or before.last.shot != first.first.shot:
         return Match(identity, score, reason, claim=score)

@@ -1,4 +1,4 @@
-"""The objects worth comparing a sighting with: those near in looks, and those seen lately."""
+"""The objects worth comparing a sighting with: similar ones, and those seen lately."""
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ from resight.pipeline.tracking.scene import Place
 from resight.pipeline.updates import TrackBox
 
 NEAREST_OBJECTS = 12  # objects asked of the index
-RECENT_OBJECTS = 24  # objects most recently in view, which are candidates whatever their looks
+RECENT_OBJECTS = 24  # objects most recently in view, which are candidates however they look
 MAX_CACHED_OBJECTS = 512  # objects kept at hand
 
 

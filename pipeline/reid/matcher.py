@@ -12,17 +12,13 @@ from resight.pipeline.reid.identities import GalleryIdentity, GallerySighting
 from resight.pipeline.reid.verdicts import assign
 from resight.pipeline.reid.writer import IdentityWriter
 
-MAX_WAIT_SECONDS = 1.2  # seconds that a sighting may wait for a match before it gets its own object
-MIN_SIGHTING_SECONDS = (
-    0.4  # seconds; a shorter sighting that matches nothing is taken for a false box
-)
-MIN_VIEW_QUALITY = (
-    0.45  # quality; so is one that ends within MAX_WAIT_SECONDS with no view this good
-)
+MAX_WAIT_SECONDS = 1.2  # that a sighting may wait for a match before it gets its own object
+MIN_SIGHTING_SECONDS = 0.4  # a shorter sighting that matches nothing is taken for a false box
+# Quality; so is one that ends within MAX_WAIT_SECONDS with no view this good.
+MIN_VIEW_QUALITY = 0.45
 REMATCH_GROWTH = 1.2  # of an object's evidence, before it is compared as a whole again
-DISPLACING_MARGIN = (
-    0.1  # lead in claim that takes an object from a sighting which overlaps the claimant
-)
+# Lead in claim that takes an object from a sighting which overlaps the claimant.
+DISPLACING_MARGIN = 0.1
 MAX_CANDIDATES = 6  # objects that a verdict chooses from, and keeps as its evidence
 
 
@@ -49,7 +45,7 @@ class Matcher:
 
     def join(self, identity: GalleryIdentity, growth: float = REMATCH_GROWTH) -> None:
         """See whether an object that this video brought is an earlier one after all."""
-        pieces = identity.sightings
+        sightings = identity.sightings
         if (
             not identity.born_in
             or not identity.whole
@@ -57,14 +53,20 @@ class Matcher:
         ):
             return
         identity.joined_at = identity.weight
-        space = next(piece.appearance.space for piece in reversed(pieces) if piece.appearance)
+        space = next(
+            sighting.appearance.space for sighting in reversed(sightings) if sighting.appearance
+        )
         appearance = identity.appearance(space)
         assert appearance
-        candidates = self._candidates(space, pieces, [appearance])
-        matches = weigh(pieces[0], appearance, candidates, self._bystanders(pieces[0], candidates))
+        candidates = self._candidates(space, sightings, [appearance])
+        matches = weigh(
+            sightings[0], appearance, candidates, self._bystanders(sightings[0], candidates)
+        )
         # Only the later of two objects asks, since only it can see all that it might be.
-        earlier = (match for match in matches if match.identity.before(pieces[0]))
-        free = (m for m in earlier if not any(m.identity.beside(piece) for piece in pieces))
+        earlier = (match for match in matches if match.identity.before(sightings[0]))
+        free = (
+            m for m in earlier if not any(m.identity.beside(sighting) for sighting in sightings)
+        )
         [verdict] = assign([list(islice(free, MAX_CANDIDATES))], [None])
         self._identities.revise(identity, verdict)
 
@@ -135,7 +137,7 @@ def is_due(sighting: GallerySighting) -> bool:
 def _unlike_matches(
     sighting: GallerySighting, space: str, group: Collection[GallerySighting]
 ) -> list[Match]:
-    """When a label changes embedders, looks cannot compare, and continuity has to do."""
+    """When a label changes embedders, vectors cannot be compared, and continuity has to do."""
     identity = sighting.follows and sighting.follows.owner
     return (
         [in_context(sighting, identity)]

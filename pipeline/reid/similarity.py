@@ -18,12 +18,10 @@ from resight.pipeline.reid.appearance import Appearance
 NEIGHBOURS = 12
 RIDGE = 0.005  # share of the neighbours' own variation that every direction is assumed to have
 IMPOSTORS = 8  # the nearest neighbours, whose mean distance is the unit of a comparison
-MAX_IMPOSTOR_RATIO = (
-    2.0  # times the usual distance; an impostor further off says no more than one there
-)
-WELL_SEPARATED_DISTANCE = (
-    0.65  # distance in that unit between different things that are easily told apart
-)
+# Times the usual distance; an impostor further off says no more than one there.
+MAX_IMPOSTOR_RATIO = 2.0
+# Distance in that unit between different things that are easily told apart.
+WELL_SEPARATED_DISTANCE = 0.65
 CROWD_SIZE = 5  # neighbours closer than that to another, from which a crowd hems in every match
 PROTOTYPE_WEIGHT = 0.3  # the nearest prototype's share in a distance; the rest is the mean's
 MIN_DISTANCE = 0.002  # cosine distance that resampling and rounding alone put between equal crops
@@ -31,7 +29,7 @@ TINY = 1e-4
 
 
 class Similarity(NamedTuple):
-    """For each of some things. A distance is 0 for the same looks, about 1 for a stranger's."""
+    """For each of some things. A distance is 0 for the same thing, and about 1 for a stranger."""
 
     relative: Floats  # distance, against the neighbours
     crowding: Floats  # from 1 up: how much closer than usual different things come around there

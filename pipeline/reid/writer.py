@@ -3,7 +3,7 @@
 from math import inf
 from typing import Any
 
-from resight.memory.writing.objects import merge_objects
+from resight.memory.store.objects import merge_objects
 from resight.memory.writing.thinning import thin_views
 from resight.memory.writing.writer import MemoryWriter
 from resight.pipeline.reid.events import VisitEvents
@@ -36,7 +36,7 @@ class IdentityWriter:
             self._writer.mark_changed(sighting.owner.id, sighting.first.time)
 
     def thin(self, sighting: GallerySighting) -> None:
-        """Keep in the memory only what a settled sighting adds. The run still has all its looks."""
+        """Keep in the memory only what a settled sighting adds. The run keeps all its views."""
         if sighting.id:
             thin_views(self._writer.connection, sighting.id)
 

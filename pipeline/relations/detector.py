@@ -1,4 +1,4 @@
-"""Looking at the things in view a few times a second, and keeping the spells up to date."""
+"""Sampling the facts about the things in view a few times a second."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -12,11 +12,11 @@ from resight.pipeline.relations.things import Thing, Things
 from resight.pipeline.sources.frame import FrameTime
 from resight.pipeline.tracking.scene import Scene
 
-PERIOD_SECONDS = 0.24  # seconds between looks, at least
+PERIOD_SECONDS = 0.24  # between samples, at least
 HAND_PERIOD_SECONDS = 0.09  # while a hand is about: it can snatch a thing out of view in 0.2 s
 BY_HAND = ("touches", "holds")
 
-Facts = dict[Fact, FrameTime]  # each with since when
+Facts = dict[Fact, FrameTime]  # each with its start
 
 
 @dataclass(eq=False)
@@ -32,7 +32,7 @@ class RelationDetector:
         return time - self.sampled >= self.period
 
     def sample(self, scene: Scene, rules: Rules) -> None:
-        """Work out what seems so in the scene's latest frame, and update the intervals."""
+        """Find the facts in the scene's latest frame, and update the intervals."""
         now = scene.now
         self.forget(self.things.gone(now.time))
         for thing in self.things:
@@ -54,7 +54,7 @@ class RelationDetector:
         self.sampled, self.period = now.time, HAND_PERIOD_SECONDS if palms else PERIOD_SECONDS
 
     def finish(self, scene: Scene, rules: Rules) -> None:
-        """Take a last sample, and end what had already ceased to seem so."""
+        """Take a last sample, and end the intervals whose facts no longer held."""
         if scene.now.time > self.sampled:
             self.sample(scene, rules)
         for fact, interval in list(self.intervals.open.items()):
@@ -83,7 +83,7 @@ class RelationDetector:
         facts = {}
         for thing in things:
             trajectory, was = thing.trajectory, thing.trajectory.state
-            trajectory.judge(in_hand=thing.hand is not None)
+            trajectory.update_state(in_hand=thing.hand is not None)
             if was and was != trajectory.state and Fact(thing, was) in self.intervals.open:
                 self.intervals.close(Fact(thing, was), scene.frame_before(trajectory.since))
             if trajectory.state:
@@ -129,12 +129,12 @@ class RelationDetector:
 
 
 def _since(fact: Fact, now: FrameTime) -> FrameTime:
-    """What is so at the first look at a thing was so from its first frame."""
+    """A fact that holds in a thing's first sample is dated back to its first frame."""
     return fact.thing.opening or (fact.other and fact.other.opening) or now
 
 
 def _in_sight(fact: Fact) -> bool:
-    """Could it be seen if it were so? A hand that is not found has let go."""
+    """Would the fact be visible if it held? A hand that is not found has let go."""
     if fact.other is None:
         return fact.thing.in_view
     return fact.other.in_view and (fact.word in BY_HAND or fact.thing.in_view)

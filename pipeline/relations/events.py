@@ -1,4 +1,4 @@
-"""`state` and `relation` events: one as something becomes so of an object, and one as it ends."""
+"""`state` and `relation` events: one as a fact about an object starts, and one as it ends."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
@@ -10,9 +10,7 @@ from resight.pipeline.relations.sightings import Pair, ThingSightings
 from resight.pipeline.relations.writer import span_on
 from resight.pipeline.sources.frame import FrameTime
 
-HANDOVER_SECONDS = (
-    3.0  # seconds that a thing must be taken for another object, since verdicts get revised
-)
+HANDOVER_SECONDS = 3.0  # that a thing must be taken for another object, since verdicts get revised
 
 Ids = tuple[int, ...]  # of the subject's object, and for a relation the other's
 
@@ -55,7 +53,7 @@ class RelationEvents:
         return [announced.pair for announced in self.announced.values()]
 
     def _start(self, interval: FactInterval, pairs: Iterable[Pair], writer: MemoryWriter) -> None:
-        """Announce a spell from the first of `pairs` that it lies on, unless that is no news."""
+        """Announce an interval from the first of `pairs` that it lies on, if it is news."""
         for pair in pairs:
             if span := span_on(interval, pair):
                 news = _meaning(interval.fact, _ids(pair))
@@ -68,7 +66,7 @@ class RelationEvents:
                 return
 
     def _hand_over(self, interval: FactInterval, latest: Pair, writer: MemoryWriter) -> None:
-        """A spell goes on in new sightings, which is news only if they are other objects'."""
+        """Move an interval to new sightings, and announce that only if their objects differ."""
         if _ids(latest) == self.announced[interval].ids:
             self.announced[interval].pair = latest
             return
@@ -84,13 +82,13 @@ class RelationEvents:
         sightings: ThingSightings,
         writer: MemoryWriter,
     ) -> None:
-        """End a spell, unless its object is back as another thing of which the same is so."""
+        """End an interval, unless the same fact holds of the same object on a new track."""
         self.done.add(interval)
         announced = self.announced[interval]
         news = _meaning(interval.fact, announced.ids)
-        for fact, heir in intervals.open.items() if interval.end == NEVER else ():
+        for fact, successor in intervals.open.items() if interval.end == NEVER else ():
             if (pair := sightings.latest(fact)) and _meaning(fact, _ids(pair)) == news:
-                self.announced[heir] = Announcement(
+                self.announced[successor] = Announcement(
                     pair, _ids(pair), self.announced.pop(interval).start
                 )
                 return

@@ -1,4 +1,4 @@
-"""From what seems so at each look to spells that are steady against flicker."""
+"""Debouncing the facts of each sample into intervals, so that flicker does not break them."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -14,12 +14,12 @@ NEVER = FrameTime(2**62, math.inf)
 
 
 class Debounce(NamedTuple):
-    onset: float  # seconds that it must seem so before it counts
-    release: float  # seconds that it must not before it is over
+    onset: float  # seconds that it must hold before it counts
+    release: float  # seconds that it must fail before it is over
 
 
 DEBOUNCE = {
-    "still": Debounce(0, 0),  # trails steady these two themselves
+    "still": Debounce(0, 0),  # `Trajectory` debounces these two itself
     "moving": Debounce(0, 0),
     "held": Debounce(0, 0.7),
     "in_zone": Debounce(0.3, 0.7),
@@ -46,7 +46,7 @@ class FactInterval:
 
     fact: Fact
     start: FrameTime
-    seen: FrameTime  # when it last seemed so
+    seen: FrameTime  # when it last held
     counts: bool = False
     end: FrameTime = NEVER  # also if it lasted until a thing was gone: sightings bound it then
     over: bool = False
@@ -68,7 +68,7 @@ class FactIntervals:
         in_sight: Callable[[Fact], bool],
         debounce: Mapping[str, Debounce],
     ) -> None:
-        """Take what seems so now, each with since when. A fact out of sight is left as it is."""
+        """Take the facts that hold now, each with its start. One out of sight is left alone."""
         for fact, since in facts.items():
             if fact not in self.open:
                 self.open[fact] = FactInterval(fact, since, now)

@@ -25,22 +25,25 @@ CONTAINERS = VEHICLES | frozenset(
     | {"microwave", "oven", "refrigerator", "sink"}
 )
 
-FOOT = 0.1  # of its height, above its lower edge: the point at which a thing stands
-MARGIN = 0.1  # of its width that it must go past a zone's edge, to leave it
-ENCLOSED = 0.9  # of a box that lies in another, for it to be inside
-SMALLER = 0.5  # of another's area, at most, for a thing to be inside it or dwarfed by it
-NEAR = 0.5  # of the smaller thing's longer side, between two boxes
-APART = 0.75  # likewise, for them to be near no more
-NEIGHBOURS = 3  # each thing can stay near this many, which bounds the rows for a crowd
+FOOT_HEIGHT_SHARE = 0.1  # of its height, above its lower edge: the point at which a thing stands
+ZONE_MARGIN_WIDTHS = 0.1  # of its width that it must go past a zone's edge, to leave it
+MIN_INSIDE_SHARE = 0.9  # of a box that lies in another, for it to be inside
+MAX_AREA_SHARE = 0.5  # of another's area, at most, for a thing to be inside it or dwarfed by it
+NEAR_GAP = 0.5  # of the smaller thing's longer side, between two boxes
+APART_GAP = 0.75  # likewise, for them to be near no more
+MAX_NEIGHBOURS = 3  # each thing can stay near this many, which bounds the rows for a crowd
 
 
 def in_zones(thing: Thing, zones: Mapping[str, Floats], so_far: Container[Fact]) -> Iterator[Fact]:
     """A thing is where it stands, and a hand where its middle is."""
     left, top, right, bottom = thing.box.edges.tolist()
-    foot = (left + right) / 2, bottom - (0.5 if thing.is_hand else FOOT) * (bottom - top)
+    foot = (
+        (left + right) / 2,
+        bottom - (0.5 if thing.is_hand else FOOT_HEIGHT_SHARE) * (bottom - top),
+    )
     for zone, corners in zones.items():
         fact = Fact(thing, "in_zone", zone=zone)
-        least = -MARGIN * (right - left) if fact in so_far else 0
+        least = -ZONE_MARGIN_WIDTHS * (right - left) if fact in so_far else 0
         if cv2.pointPolygonTest(corners, foot, measureDist=True) >= least:
             yield fact
 
@@ -55,9 +58,9 @@ def resting(things: Sequence[Thing]) -> Iterator[Fact]:
     _, top, _, bottom = host_edges.T
     stands = _stands_in(edges, host_edges)
     enclosed = (
-        (coverage(edges, host_edges) >= ENCLOSED)
-        & (area(edges)[:, None] < SMALLER * area(host_edges))
-        & (edges[:, 3:] < bottom - FOOT * (bottom - top))  # or else it stands in front
+        (coverage(edges, host_edges) >= MIN_INSIDE_SHARE)
+        & (area(edges)[:, None] < MAX_AREA_SHARE * area(host_edges))
+        & (edges[:, 3:] < bottom - FOOT_HEIGHT_SHARE * (bottom - top))  # or else it stands in front
     )
     for word, fits, allows in ("on", stands, _can_be_on), ("inside", enclosed, _can_be_inside):
         placed = set()
@@ -77,22 +80,24 @@ def neighbours(things: Sequence[Thing], so_far: Container[Fact]) -> Iterator[Fac
     lengths = sizes(edges).max(axis=1) + 1
     distances = np.maximum(np.maximum(gaps, gaps.T), depths) / np.minimum.outer(lengths, lengths)
     areas = area(edges)
-    within = _stands_in(edges, edges) & (areas[:, None] < SMALLER * areas)  # on it, or in front
+    within = _stands_in(edges, edges) & (
+        areas[:, None] < MAX_AREA_SHARE * areas
+    )  # on it, or in front
     distances[within | within.T] = np.inf
     np.fill_diagonal(distances, np.inf)
     for thing, row in zip(things, distances.tolist(), strict=True):
-        close = sorted((distance, n) for n, distance in enumerate(row) if distance < APART)
-        for rank, (distance, n) in enumerate(close[:NEIGHBOURS]):
+        close = sorted((distance, n) for n, distance in enumerate(row) if distance < APART_GAP)
+        for rank, (distance, n) in enumerate(close[:MAX_NEIGHBOURS]):
             older, newer = sorted((thing, things[n]), key=lambda each: each.number)
             fact = Fact(older, "near", newer)
-            if fact in so_far or (rank == 0 and distance < NEAR):
+            if fact in so_far or (rank == 0 and distance < NEAR_GAP):
                 yield fact
 
 
 def _stands_in(edges: Floats, hosts: Floats) -> NDArray[np.bool_]:
     """(N, M): is the foot of each box in each host's box, or on its upper edge?"""
     left, top, right, bottom = edges.T[:, :, None]
-    x, y = (left + right) / 2, bottom - FOOT * (bottom - top)
+    x, y = (left + right) / 2, bottom - FOOT_HEIGHT_SHARE * (bottom - top)
     return (hosts[:, 0] < x) & (x < hosts[:, 2]) & (hosts[:, 1] < bottom) & (y < hosts[:, 3])
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from resight.pipeline.sources.frame import START, FrameTime, keep_recent
 from resight.pipeline.tracking.scene import REVISION_SECONDS, Place, Shot
 
-WINDOW_SECONDS = 1.0  # seconds over which movement is measured
+WINDOW_SECONDS = 1.0  # over which movement is measured
 MOVING_DISTANCE = 0.2  # of a thing's size; moving further within the window is moving
 STILL_DISTANCE = 0.08  # of its size; staying within this for the whole window is being still
 
@@ -68,7 +68,7 @@ class Trajectory:
         position = Position(FrameTime(place.box.frame, place.time), *place.edges.tolist())
         keep_recent(self.samples, position, REVISION_SECONDS)
 
-    def judge(self, in_hand: bool) -> None:
+    def update_state(self, in_hand: bool) -> None:
         """One stray box is no movement, unless a hand is there to explain it."""
         last = self.last
         origin = self.at(last.time - WINDOW_SECONDS)

@@ -1,4 +1,4 @@
-"""Tracks chained by place, so that a cut interrupts nothing even before identity has spoken."""
+"""Things: tracks chained by place, so that a broken track does not wait for a verdict."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,11 +24,11 @@ class Thing:
     label: str
     box: TrackBox
     lost: bool = False
-    in_view: bool = False  # at some time since the look before
+    in_view: bool = False  # at some time since the previous sample
     hand: "Thing | None" = None  # that touched it when it was last in view
     holder: "Thing | None" = None  # the last hand to hold it
     trajectory: Trajectory = field(default_factory=Trajectory)
-    opening: FrameTime | None = None  # its first moment, until it has been looked at
+    opening: FrameTime | None = None  # its first moment, until it has been sampled
 
     @property
     def is_hand(self) -> bool:

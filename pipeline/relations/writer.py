@@ -1,4 +1,4 @@
-"""Spells as rows of the memory, cut to the sightings that they lie on."""
+"""Intervals as rows of the memory, cut to the sightings that they lie on."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -19,14 +19,14 @@ from resight.pipeline.tracking.scene import REVISION_SECONDS
 from resight.pipeline.updates import TrackBox
 
 # Identity may carry a sighting on through a gap long after it ended, and its rows must follow.
-REVIEW_EVERY = 10.0  # seconds
+REVIEW_PERIOD_SECONDS = 10.0
 MAX_REVIEWED_ROWS = 1000  # the latest rows that stop only because a sighting does
 
 Span = tuple[FrameTime, FrameTime]
 
 
 def span_on(interval: FactInterval, pair: Pair) -> Span | None:
-    """The part of a spell during which its sightings are in view."""
+    """The part of an interval during which its sightings are in view."""
     first: FrameTime | TrackBox = interval.start
     last: FrameTime | TrackBox = interval.end
     for sighting in filter(None, pair):
@@ -61,7 +61,7 @@ class IntervalWriter:
     reviewed: float = 0.0  # and of the last `review`
 
     def due(self, time: float) -> bool:
-        """A fast run may commit too seldom to catch every spell while it is still kept."""
+        """A fast run may commit too seldom to catch every interval while it is still kept."""
         return time - self.written >= REVISION_SECONDS / 2
 
     def write(
@@ -80,7 +80,7 @@ class IntervalWriter:
         self.cut_short.extend(
             row for row in earlier.values() if row.written and row.written[1] < row.interval.end
         )
-        if time - self.reviewed >= REVIEW_EVERY:
+        if time - self.reviewed >= REVIEW_PERIOD_SECONDS:
             self.reviewed = time
             self.review(connection)
 

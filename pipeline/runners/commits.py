@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from resight.common.errors import ResightError
 from resight.memory.records import Event
-from resight.memory.writing.checkpoints import save_checkpoint
+from resight.memory.store.checkpoints import save_checkpoint
 from resight.memory.writing.journal import Journal
 from resight.pipeline.checkpoint.records import (
     CHECKPOINT,

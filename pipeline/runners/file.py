@@ -6,8 +6,8 @@ from functools import partial
 
 from threadpoolctl import threadpool_limits
 
+from resight.memory.store.checkpoints import delete_checkpoint
 from resight.memory.store.database import writing
-from resight.memory.writing.checkpoints import delete_checkpoint
 from resight.pipeline.checkpoint.prior import Action
 from resight.pipeline.detection.resuming import DetectionSource, detected_after
 from resight.pipeline.reid.results import Result

@@ -9,8 +9,8 @@ from typing import Any
 from resight.memory.maintenance.erasures import Erased, lift_erasures
 from resight.memory.queries.events import events_by_id
 from resight.memory.store import Connection
+from resight.memory.store.checkpoints import delete_checkpoint, read_checkpoint
 from resight.memory.store.timeline import AnyRow
-from resight.memory.writing.checkpoints import delete_checkpoint, read_checkpoint
 from resight.memory.writing.file_versions import drop_longer_versions
 from resight.memory.writing.journal import Journal
 from resight.memory.writing.redo import delete_video, keep_place

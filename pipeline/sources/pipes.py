@@ -16,10 +16,10 @@ STANDARD_INPUT = Path("-")
 READ_BYTES = 4096  # few, so that a live pipe's frames do not wait for a buffer to fill
 QUICK_START = {"analyzeduration": "500000"}  # microseconds of a stream that FFmpeg studies first
 
-BACKLOG = 1.0  # seconds in which a camera makes up for the time that resight took to start
-TRIAL = 1.5  # seconds after that, over which the pace is measured
-REAL_TIME = (0.75, 1.33)  # the slowest and the fastest pace that is taken for it
-MOST_PACKETS = 2000  # read ahead; no camera sends this many so soon
+BACKLOG_SECONDS = 1.0  # in which a camera makes up for the time that resight took to start
+TRIAL_SECONDS = 1.5  # after that, over which the pace is measured
+REAL_TIME_PACE = (0.75, 1.33)  # the slowest and the fastest pace that is taken for it
+MAX_TRIAL_PACKETS = 2000  # read ahead; no camera sends this many so soon
 MOST_BYTES = 2**28
 
 _peeked: dict[Path, "Pipe"] = {}
@@ -59,7 +59,7 @@ class Pipe:
         options = {"protocol_whitelist": "file", **QUICK_START}
         with av.open(self, "r", options=options, buffer_size=READ_BYTES) as container:
             for stream in container.streams.video[:1]:
-                for packet in islice(container.demux(stream), MOST_PACKETS):
+                for packet in islice(container.demux(stream), MAX_TRIAL_PACKETS):
                     if (stamp := packet.pts if packet.dts is None else packet.dts) is not None:
                         yield float(stamp * packet.time_base)
 
@@ -74,7 +74,7 @@ def is_pipe(path: Path) -> bool:
 def comes_in_real_time(path: Path) -> bool:
     """Watch a pipe for a moment. Whoever opens it next still gets it from its start."""
     pipe = _peeked[path] = open_pipe(path)
-    slowest, fastest = REAL_TIME
+    slowest, fastest = REAL_TIME_PACE
     return slowest <= (pipe.pace() or 0) <= fastest
 
 
@@ -92,7 +92,7 @@ def _pace(stamps: Iterator[float]) -> float | None:
         now = monotonic()
         opened = opened or now
         if began is None or origin is None:
-            began, origin = (now, stamp) if now - opened >= BACKLOG else (None, None)
-        elif now - began >= TRIAL:
+            began, origin = (now, stamp) if now - opened >= BACKLOG_SECONDS else (None, None)
+        elif now - began >= TRIAL_SECONDS:
             return (stamp - origin) / (now - began)
     return None

@@ -27,7 +27,7 @@ SUFFIXES = frozenset(
     | {".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv"}
 )
 MISSING_END_SECONDS = 1.0  # headers and edit lists are often out by less than this
-SEEK_MARGIN = 2.0  # seconds; a seek in a container without an index can land late
+SEEK_MARGIN_SECONDS = 2.0  # a seek in a container without an index can land late
 DAMAGE = "damaged data; skipping or patching the frames that it affects"
 
 Pictures = Iterator[tuple[float, av.VideoFrame]]  # each with its time
@@ -102,8 +102,8 @@ class VideoFile(Source):
 
     def _shortcuts(self, time: float) -> Iterator[Pictures]:
         """Ways to start decoding shortly before `time`, the quickest first."""
-        if self._seeks and time > SEEK_MARGIN:
-            yield self._read(seek=time - SEEK_MARGIN)
+        if self._seeks and time > SEEK_MARGIN_SECONDS:
+            yield self._read(seek=time - SEEK_MARGIN_SECONDS)
         if skip := self._packets_before(time):
             yield self._read(skip)
 

@@ -21,12 +21,12 @@ MIN_TEXTURE = 2.0  # grey levels of deviation; a flatter cell says nothing
 MIN_CELLS = 4  # textured cells, without which a frame is blank
 CORNERS = 60
 MIN_CORNERS = 8  # that must agree on a movement
-FIT_ERROR = 0.7  # by which a background corner may miss the fitted movement
-STILL = 0.15  # smaller movement is noise
+MAX_FIT_ERROR = 0.7  # by which a background corner may miss the fitted movement
+MIN_MOVEMENT = 0.15  # smaller movement is noise
 STILL_SHARE = 1 / 3  # if this many corners are still, the rest are on things that move
 MIN_SPREAD = 0.3  # share of the picture that the background's corners enclose
-ALIKE = 0.6  # correlation of two cells that show the same thing
-SAME_LAYOUT = 0.8  # correlation of the cells' brightness, above which there was no cut
+SAME_CELL_CORRELATION = 0.6  # correlation of two cells that show the same thing
+SAME_LAYOUT_CORRELATION = 0.8  # correlation of the cells' brightness, above which there was no cut
 CUT_SHARE = 0.15  # a cut leaves a smaller share of the textured cells alike
 
 
@@ -56,7 +56,7 @@ class CameraMotion:
             guess, _ = cv2.phaseCorrelate(previous.detail.copy(), current.detail.copy())
             warp = _background_warp(previous, current, guess)
             if not _same_scene(previous, current, warp):
-                if previous.layout @ current.layout < SAME_LAYOUT:
+                if previous.layout @ current.layout < SAME_LAYOUT_CORRELATION:
                     self.previous = _GreyFrame.of(image, _thumbnail_size(image))
                     return CameraStep(cut=True)
                 warp = None
@@ -125,10 +125,10 @@ def _background_warp(
         maxLevel=2,
         flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
     )
-    still = np.hypot(*(after - before).T) < STILL
+    still = np.hypot(*(after - before).T) < MIN_MOVEMENT
     if still.mean() > STILL_SHARE:
         return None
-    warp, fitted = cv2.estimateAffinePartial2D(before, after, ransacReprojThreshold=FIT_ERROR)
+    warp, fitted = cv2.estimateAffinePartial2D(before, after, ransacReprojThreshold=MAX_FIT_ERROR)
     if warp is None or (moved := (fitted.ravel() > 0) & ~still).sum() < MIN_CORNERS:
         return None
     # Things move in one part of the picture, and the background all over it.
@@ -145,7 +145,9 @@ def _same_scene(previous: _GreyFrame, current: _GreyFrame, warp: Array | None) -
     if warp is not None:
         before = np.asarray(cv2.warpAffine(before, warp, current.size))
     power_before, power_after = _cell_means(before**2), _cell_means(after**2)
-    alike = _cell_means(before * after) > ALIKE * np.sqrt(power_before * power_after)
+    alike = _cell_means(before * after) > SAME_CELL_CORRELATION * np.sqrt(
+        power_before * power_after
+    )
     telling = (power_before > MIN_TEXTURE**2) & current.textured
     return bool((alike & telling).sum() >= CUT_SHARE * max(telling.sum(), MIN_CELLS))
 

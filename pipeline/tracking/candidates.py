@@ -19,9 +19,8 @@ SAME_THING_IOU = 0.6  # IoU above which a box starts no track beside another of 
 # A part of a thing, or one box round two, is nested with a box of its class and comparable in size.
 NESTED_SHARE = 0.9  # share of the smaller box that lies in the larger
 NESTED_IOU = 0.2  # IoU
-NESTED_CONFIDENCE = (
-    0.9  # confidence at which a nested box is a thing of its own, like a child in front
-)
+# Confidence at which a nested box is a thing of its own, like a child in front.
+NESTED_CONFIDENCE = 0.9
 
 MinScore = float | dict[str, float]  # for all classes, or by label in lower case with a `default`
 

@@ -14,9 +14,8 @@ from resight.pipeline.tracking.motion import Rows, same_size, to_boxes
 from resight.pipeline.tracking.tracks import Tracks
 
 GATE = 2.0  # deviations of a track's position by which a box may fail to touch its prediction
-DEGREES_OF_FREEDOM = (
-    2.0  # degrees of freedom of the Student's t that errors follow; boxes often jump
-)
+# Of the Student's t that errors follow; boxes often jump.
+DEGREES_OF_FREEDOM = 2.0
 CLUTTER = 0.085  # box sizes; a prediction vaguer than this counts against a link
 CONFIDENCE_WEIGHT = 10.0  # gained for the candidate's confidence
 OVERLAP_WEIGHT = 1.5  # gained for the IoU with the prediction

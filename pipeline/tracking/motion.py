@@ -23,15 +23,15 @@ FIRST_SPEED = np.array([3.0, 1.5, 0, 0])  # a second, of a thing just found
 
 JITTER_GROWTH = 7  # a detection with no confidence at all jitters this many times more
 OUTLIER_NOISE = 3  # a detection's variance grows this much for each squared deviation of surprise
-JUMP = 0.5  # box sizes; a box that moves this far and keeps its size is no outlier
-SAME_SIZE = 0.2  # share by which width and height may change
-MOMENTUM_SECONDS = 2.5  # seconds in which an unobserved speed fades by a factor of e
-SHAKE = 0.7  # box heights that the whole picture may shift in a second
+JUMP_SIZES = 0.5  # box sizes; a box that moves this far and keeps its size is no outlier
+SAME_SIZE_SHARE = 0.2  # share by which width and height may change
+MOMENTUM_SECONDS = 2.5  # in which an unobserved speed fades by a factor of e
+CAMERA_SHAKE = 0.7  # box heights that the whole picture may shift in a second
 
 # Unrest scales a track's noise: it rises while the track surprises the filter, and falls while it
 # does not. Parked cars and dancers thus get different filters from one set of constants.
 MIN_UNREST, MAX_UNREST = 0.1, 30.0
-UNREST_TIME = 0.25  # seconds in which it adapts
+UNREST_SECONDS = 0.25  # in which it adapts
 USUAL_SURPRISE = 0.7  # deviations
 MAX_SURPRISE = 3.0  # deviations; more counts no more
 
@@ -49,7 +49,7 @@ def to_boxes(poses: Array) -> Array:
 
 
 def same_size(error: Array, predicted: Array) -> NDArray[np.bool_]:
-    within = np.abs(error) < SAME_SIZE * predicted
+    within = np.abs(error) < SAME_SIZE_SHARE * predicted
     return within[:, 2] & within[:, 3]
 
 
@@ -114,7 +114,7 @@ class KalmanFilter:
         """Move all tracks by the error that these share; return its size in deviations."""
         error, variance = self.compare(rows, poses, confidence)
         precision, pull = (1 / variance).sum(0)[:2], (error / variance).sum(0)[:2]
-        prior = (SHAKE * poses[:, 3].sum() / len(poses)) ** 2 * seconds
+        prior = (CAMERA_SHAKE * poses[:, 3].sum() / len(poses)) ** 2 * seconds
         self.pose[:, :2] += pull * prior / (precision * prior + 1)
         return math.sqrt(pull @ (pull / precision))
 
@@ -123,7 +123,7 @@ class KalmanFilter:
         state = self.state.take(rows, 1)
         pose, speed, variance, covariance, speed_variance, unrest, jitter = state
         error, noise = poses - pose, jitter * _jitter_factor(confidence)
-        if np.count_nonzero(far := np.abs(error) > JUMP * pose.take(_SIZE, 1)):
+        if np.count_nonzero(far := np.abs(error) > JUMP_SIZES * pose.take(_SIZE, 1)):
             variance += (far & same_size(error, pose)[:, None]) * error**2
         expected = variance + noise
         squared_surprise = np.minimum(error**2 / expected, MAX_SURPRISE**2)
@@ -135,7 +135,7 @@ class KalmanFilter:
         speed_variance -= speed_gain * covariance
         state[2:4] *= 1 - gain
         excess = np.sqrt(squared_surprise) - USUAL_SURPRISE
-        unrest *= np.exp(min(seconds / UNREST_TIME, 1) * excess)
+        unrest *= np.exp(min(seconds / UNREST_SECONDS, 1) * excess)
         np.minimum(np.maximum(unrest, MIN_UNREST), MAX_UNREST, out=unrest)
         self.state[:, rows] = state
         return pose

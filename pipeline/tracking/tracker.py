@@ -17,13 +17,9 @@ from resight.pipeline.tracking.matching import MATURE_SECONDS, add_weak, close_c
 from resight.pipeline.tracking.motion import Rows, to_boxes
 from resight.pipeline.tracking.tracks import Tracks
 
-BLANK_GRACE_SECONDS = (
-    1.0  # seconds that a new track outlives blank frames, which may be skipped ones
-)
-MAX_GAP_SECONDS = 2.0  # seconds that a confirmed track waits to be found again
-DOUBTFUL_GAP_SECONDS = (
-    0.5  # seconds missed, after which another thing may have taken a track's place
-)
+BLANK_GRACE_SECONDS = 1.0  # that a new track outlives blank frames, which may be skipped ones
+MAX_GAP_SECONDS = 2.0  # that a confirmed track waits to be found again
+DOUBTFUL_GAP_SECONDS = 0.5  # missed, after which another thing may have taken a track's place
 CONVINCING_FIT = 4.0  # a track that was missed for less than that needs this to be beyond doubt
 MIN_TRACKS_FOR_SHIFT = 3  # tracks needed to tell a shift of the picture from their own movement
 CLEAR_SHIFT = 2.0  # deviations; after a larger shift the fits are worked out again
@@ -147,7 +143,7 @@ class Tracker:
     def _doubtful(self, fit: Array, rows: Rows, columns: Rows, time: float) -> NDArray[np.bool_]:
         seen = self.tracks.seen[rows]
         patience = np.where(fit[rows, columns] < CONVINCING_FIT, 0, DOUBTFUL_GAP_SECONDS)
-        # Only frames that were looked at count as missed, unless the video itself has a hole.
+        # Only frames that were detected in count as missed, unless the video itself has a hole.
         gap = (self.time - seen > patience) | (time - seen > MAX_GAP_SECONDS)
         return gap | close_calls(fit, rows, columns)
 

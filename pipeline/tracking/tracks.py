@@ -10,7 +10,7 @@ from resight.models.vectors import unit
 from resight.pipeline.tracking.candidates import Candidates
 from resight.pipeline.tracking.motion import KalmanFilter, Rows
 
-AVERAGING_SECONDS = 0.3  # seconds over which a track's confidence and query embedding are averaged
+AVERAGING_SECONDS = 0.3  # over which a track's confidence and query embedding are averaged
 
 
 @dataclass(eq=False)

@@ -24,10 +24,8 @@ from resight.pipeline.updates import (
     ViewGained,
 )
 
-MAX_MISSED_SECONDS = 0.6  # seconds that a track may be looked for in vain; after that it ends
-MAX_LEAD_SECONDS = (
-    0.1  # seconds, at most, that a thing is taken to come or go before that is detected
-)
+MAX_MISSED_SECONDS = 0.6  # that a track may go undetected; after that it ends
+MAX_LEAD_SECONDS = 0.1  # at most, that a thing is taken to come or go before that is detected
 
 
 @dataclass(eq=False)

@@ -17,9 +17,8 @@ FINE_JPEG = (
     *(cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444),
 )
 THUMBNAIL_SIZE = (24, 24)  # pixels
-BACKDROP_AREA_RATIO = (
-    5.0  # times a thing's area; a box that large, such as a table's, does not hide it
-)
+# Times a thing's area; a box that large, such as a table's, does not hide it.
+BACKDROP_AREA_RATIO = 5.0
 BEHIND_WEIGHT = 0.4  # weight of an overlap with a thing that stands further back
 EDGE_SHARE = 0.005  # share of the frame within which a box counts as cut off
 CUT_OFF_CLARITY = 0.5  # clarity left to such a box

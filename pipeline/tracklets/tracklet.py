@@ -18,15 +18,13 @@ PARTED_SHARE = 0.5  # share of its peak that the IoU falls to as they come apart
 JUMP_RATIO = 1.4  # times a track's usual change from view to view
 MIN_JUMP_DISTANCE = 0.05  # cosine distance; a thing at rest has no usual change
 MIN_JUMP_QUALITY = 0.3  # quality under which a view shows too little to accuse its track
-NEWEST_VIEW_WEIGHT = 0.3  # the newest view's share in the running looks and the usual change
+NEWEST_VIEW_WEIGHT = 0.3  # the newest view's share in the running mean vector and the usual change
 VIEW_SPACING_SHARE = 0.25  # share of the track's age between the views that are kept
-CROP_CHANGE_WEIGHT = (
-    2.0  # IoU that a whole change of a crop's brightness weighs, in choosing where to split
-)
+# IoU that a whole change of a crop's brightness weighs, in choosing where to split.
+CROP_CHANGE_WEIGHT = 2.0
 MAX_RECENT_BOXES = 200  # boxes that a split may take back
-MAX_COASTING_SECONDS = (
-    0.2  # seconds that a carried box keeps its speed; a longer wait means a still picture
-)
+# Seconds that a carried box keeps its speed; a longer wait means a still picture.
+MAX_COASTING_SECONDS = 0.2
 
 
 @dataclass(eq=False)

@@ -7,13 +7,12 @@ from resight.models.interface import Floats, Image
 from resight.pipeline.tracklets.crops import Thumbnail, shrink
 from resight.pipeline.updates import TrackBox
 
-MIN_WINDOW_SECONDS = 0.4  # seconds; each window gives at most one view, its best crop
-MAX_WINDOW_SECONDS = 1.0  # seconds, so that a jump in looks is caught in time
+MIN_WINDOW_SECONDS = 0.4  # each window gives at most one view, its best crop
+MAX_WINDOW_SECONDS = 1.0  # so that a jump in appearance is caught in time
 WINDOW_GROWTH = 0.5  # later windows last this share of the track's age
 MIN_CROP_CHANGE = 0.02  # mean difference in brightness, 0 to 1, under which a crop adds nothing
-MIN_QUALITY_SHARE = (
-    0.3  # a crop under this share of the track's best quality is not worth embedding
-)
+# A crop under this share of the track's best quality is not worth embedding.
+MIN_QUALITY_SHARE = 0.3
 MIN_QUALITY = 0.02  # a hidden thing's only view still has some weight
 
 

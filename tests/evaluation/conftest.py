@@ -1,8 +1,8 @@
 import pytest
 from sqlalchemy import update
 
+from resight.memory.store.objects import merge_objects
 from resight.memory.store.schema import sightings
-from resight.memory.writing.objects import merge_objects
 from tests.support.memories import FPS, building
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import insert, select
 from resight.memory.maintenance.integrity import JPEG
 from resight.memory.store import schema
 from resight.memory.store.database import writing
-from resight.memory.writing.objects import refresh_objects
+from resight.memory.store.objects import refresh_objects
 
 FPS = 10
 

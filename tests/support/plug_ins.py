@@ -46,7 +46,9 @@ class Squares:
         boxes = [(x, y, x + w, y + h) for x, y, w, h, area in stats[1:] if area > SIDE]
         crops = [image[top:bottom, left:right] for left, top, right, bottom in boxes]
         classes = [int(crop[..., 2].mean() > 128) for crop in crops]
-        vectors = [np.resize(colours(crop) + 1, self.length) for crop in crops] if self.space else None
+        vectors = (
+            [np.resize(colours(crop) + 1, self.length) for crop in crops] if self.space else None
+        )
         return Detections.of(
             boxes, self.score, classes, self.labels, vectors=vectors, space=self.space
         )

@@ -9,7 +9,7 @@ from resight.models import weights
 from resight.models.deformable.checkpoint import load_deformable
 from resight.models.detr.network import Predictions, load_detr
 from resight.training.classification import Focal, Softmax
-from resight.training.identity import contrast, likeness
+from resight.training.identity import contrast, similarity_loss
 from resight.training.losses import detection_loss, proposal_loss, set_loss
 from resight.training.matching import Target, match
 from tests.support.checkpoints import LABELS, save_deformable, save_detr
@@ -100,5 +100,5 @@ def test_the_identity_losses_are_least_for_the_right_embeddings():
 
     crops = [*torch.eye(5)[[3, 4]].numpy(), *torch.eye(7)[[1, 1]].numpy()]  # of two embedders
     labels = ["person", "person", "cup", "cup"]
-    assert likeness(right[[0, 1, 0, 0]], crops, labels) == 0
-    assert likeness(right, crops, labels) == 0.25
+    assert similarity_loss(right[[0, 1, 0, 0]], crops, labels) == 0
+    assert similarity_loss(right, crops, labels) == 0.25

@@ -21,8 +21,8 @@ from resight.pipeline.sources.pipes import (
     open_pipe,
 )
 
-CONNECT_TIMEOUT = 10.0  # seconds
-STALL = 5.0  # seconds without data, after which a stream is taken for lost
+CONNECT_TIMEOUT_SECONDS = 10.0
+READ_TIMEOUT_SECONDS = 5.0  # without data, after which a stream is taken for lost
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 NETWORK = {
     "protocol_whitelist": "tcp,tls,http,https,rtp,crypto",  # a playlist must not reach files
@@ -66,7 +66,7 @@ class Address:
         options = {**DECODING, **QUICK_START}
         with ExitStack() as stack:
             if self.is_network:
-                waits = CONNECT_TIMEOUT, STALL
+                waits = CONNECT_TIMEOUT_SECONDS, READ_TIMEOUT_SECONDS
                 # PyAV's FFmpeg looks for certificates only where Red Hat keeps them.
                 if trusted := ssl.get_default_verify_paths().cafile:
                     options["ca_file"] = trusted
@@ -85,7 +85,9 @@ def _open_webcam(text: str, options: dict[str, str]) -> InputContainer:
     name = pattern.format(text.removeprefix("webcam:")) if text.startswith("webcam:") else text
     if device == "avfoundation":  # it asks for 29.97, which most cameras refuse
         options = options | {"framerate": "30"}
-    return av.open(name, "r", device, options=options, timeout=(CONNECT_TIMEOUT, STALL))
+    return av.open(
+        name, "r", device, options=options, timeout=(CONNECT_TIMEOUT_SECONDS, READ_TIMEOUT_SECONDS)
+    )
 
 
 def _host(url: str) -> str:

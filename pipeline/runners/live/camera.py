@@ -15,9 +15,9 @@ from resight.pipeline.runners.live.address import Address
 from resight.pipeline.runners.live.connection import CameraConnection
 from resight.pipeline.sources.display import Display
 
-FIRST_WAIT = 0.5  # seconds before trying again; it doubles with each failure
-LONGEST_WAIT = 15.0
-STEADY = 10.0  # seconds of pictures, after which the waits start short again
+MIN_RETRY_SECONDS = 0.5  # before trying again; it doubles with each failure
+MAX_RETRY_SECONDS = 15.0
+STABLE_SECONDS = 10.0  # of pictures, after which the waits start short again
 REFUSALS = (av.HTTPUnauthorizedError, av.HTTPForbiddenError)
 
 logger = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class Camera:
         self._display: Display | None = None  # of the first picture, so zones and places hold
         self._size = (0, 0)
         self._problem: str | None = None  # the last one reported
-        self._frames = self._dropped = 0  # of earlier receptions
+        self._frames = self._dropped = 0  # of earlier connections
         self._thread: threading.Thread | None = None
 
     @property
@@ -67,12 +67,12 @@ class Camera:
             self._thread.join(timeout)
 
     def retire(self) -> None:
-        """Let go of the oldest reception."""
+        """Let go of the oldest connection."""
         spent = self.connections.popleft()
         self._frames, self._dropped = self._frames + spent.frames, self._dropped + spent.dropped
 
     def _run(self, stop: threading.Event, on_news: Callable[[], object]) -> None:
-        wait = FIRST_WAIT
+        wait = MIN_RETRY_SECONDS
         while True:
             began, problem, explained = monotonic(), "the stream ended", False
             try:
@@ -86,14 +86,14 @@ class Camera:
                 self.error = "it holds no readable video; pipe in MPEG-TS or Matroska"
             if self.error or self._address.is_pipe or stop.is_set():
                 return
-            if not self._problem and monotonic() - began >= STEADY:
-                wait = FIRST_WAIT
+            if not self._problem and monotonic() - began >= STABLE_SECONDS:
+                wait = MIN_RETRY_SECONDS
             if problem != self._problem:
                 self._problem = problem
                 logger.warning("%s: %s; trying again until it is back", self.name, problem)
             if stop.wait(wait):
                 return
-            wait = min(2 * wait, LONGEST_WAIT)
+            wait = min(2 * wait, MAX_RETRY_SECONDS)
 
     def _receive(self, stop: threading.Event, on_news: Callable[[], object]) -> None:
         connection = None

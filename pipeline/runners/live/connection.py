@@ -10,7 +10,7 @@ from av.video.reformatter import VideoReformatter
 from resight.pipeline.sources.display import Display
 from resight.pipeline.sources.frame import Frame
 
-TICK = 0.001  # seconds between two frames that came at once
+MIN_FRAME_GAP_SECONDS = 0.001  # between two frames that came at once
 
 
 class CameraConnection:
@@ -29,7 +29,7 @@ class CameraConnection:
         self._lock = threading.Lock()
         self._newest: tuple[av.VideoFrame, float, int] | None = None
         self._received = self._before = 0
-        self._time = -TICK
+        self._time = -MIN_FRAME_GAP_SECONDS
         self._reformatter = VideoReformatter()
 
     @property
@@ -54,5 +54,5 @@ class CameraConnection:
             self.start = datetime.now(UTC) - timedelta(seconds=monotonic() - arrived)
             self.origin, self._before = arrived, number - 1
         self.frames, self.taken = number - self._before, self.taken + 1
-        self._time = max(round(arrived - self.origin, 3), self._time + TICK)
+        self._time = max(round(arrived - self.origin, 3), self._time + MIN_FRAME_GAP_SECONDS)
         return Frame(self.frames, self._time, self.display.show(picture, self._reformatter))

@@ -11,8 +11,8 @@ from resight.configs import ResightError
 from resight.pipeline.sources import container as containers
 from resight.pipeline.sources.source import check_size
 
-NO_PICTURE = 30.0  # seconds of data without one, after which a stream is taken for lost
-MOST_BEHIND = 0.5  # seconds that decoding may lag before it skips to the next keyframe
+PICTURE_TIMEOUT_SECONDS = 30.0  # of data without one, after which a stream is taken for lost
+MAX_DECODE_LAG_SECONDS = 0.5  # that decoding may lag before it skips to the next keyframe
 SEGMENT_PACE = 1.2  # times real time, at which an HLS segment is played out
 
 
@@ -37,13 +37,13 @@ def pictures(container: InputContainer, stream: av.VideoStream) -> Iterator[av.V
     for packet in container.demux():  # sound too, or it could hide that the pictures have stopped
         began = monotonic()
         if packet.stream is stream and packet.size:
-            skipping = (skipping and not packet.is_keyframe) or behind > MOST_BEHIND
+            skipping = (skipping and not packet.is_keyframe) or behind > MAX_DECODE_LAG_SECONDS
             for picture in [None] if skipping else _decode(stream, packet):
                 shown = began if picture else shown
                 yield picture
             behind = max(0, behind + monotonic() - began - interval)
             sleep(max(0, began + pause - monotonic()))
-        if began - shown > NO_PICTURE:
+        if began - shown > PICTURE_TIMEOUT_SECONDS:
             raise TimeoutError
 
 

@@ -23,7 +23,7 @@ from resight.pipeline.runners.live.sampler import Sampler
 from resight.pipeline.runners.live.session_group import SessionGroup
 from resight.pipeline.runners.summary import Summary, summarise
 
-CLOSE_TIMEOUT_SECONDS = 1.0  # seconds that a camera gets to close its connection
+CLOSE_TIMEOUT_SECONDS = 1.0  # that a camera gets to close its connection
 
 logger = logging.getLogger(__name__)
 

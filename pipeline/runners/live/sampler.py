@@ -14,7 +14,7 @@ from resight.pipeline.detection.schedule import PlannedFrame, Schedule
 from resight.pipeline.runners.live.camera import Camera
 from resight.pipeline.runners.live.connection import CameraConnection
 
-LONGEST_SLEEP = 0.1  # seconds, after which the run looks up even if nothing has come
+MAX_SLEEP_SECONDS = 0.1  # after which the run wakes even if nothing has come
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Sampler:
 
     def collect(self) -> list[tuple[Camera, Detected]]:
         """Wait a moment, return the frames that have been detected in, and start on the next."""
-        self._news.wait(LONGEST_SLEEP)
+        self._news.wait(MAX_SLEEP_SECONDS)
         self._news.clear()
         done: list[tuple[Camera, Detected]] = []
         while self._batches and self._batches[0].detected.done():
@@ -52,7 +52,7 @@ class Sampler:
         return done
 
     def is_through(self, camera: Camera) -> bool:
-        """Has the camera's oldest reception ended, and been collected to its last frame?"""
+        """Has the camera's oldest connection ended, and been collected to its last frame?"""
         if not camera.connections or any(camera in batch.cameras for batch in self._batches):
             return False
         return camera.connections[0].over and not camera.connections[0].has_frame
@@ -79,5 +79,5 @@ class Sampler:
         began = monotonic()
         detected = self._detectors.where_due(frames)
         # At most doubled, since a network's first call also compiles it.
-        self._latency = min(monotonic() - began, 2 * self._latency + LONGEST_SLEEP)
+        self._latency = min(monotonic() - began, 2 * self._latency + MAX_SLEEP_SECONDS)
         return detected

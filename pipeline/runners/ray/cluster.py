@@ -14,7 +14,7 @@ from resight.configs.schema import Device
 
 LOCAL = "local"
 CORES = 4  # for a worker, at most; a network gains little from more
-CONNECT_TIMEOUT_SECONDS = 10.0  # seconds that a cluster's head has to answer
+CONNECT_TIMEOUT_SECONDS = 10.0  # that a cluster's head has to answer
 RETRIES = 5  # of a chunk whose worker has died
 CHECKED_RAY = "2.61"  # the release whose private parts `loopback_only` was read against
 

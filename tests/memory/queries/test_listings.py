@@ -9,7 +9,7 @@ from resight.memory import Memory, to_json
 from resight.memory.queries import planning
 from resight.memory.queries.events import events_by_id
 from resight.memory.store import schema
-from resight.memory.writing.objects import merge_objects, refresh_objects
+from resight.memory.store.objects import merge_objects, refresh_objects
 from tests.support.memories import building, crop_of
 
 

@@ -13,7 +13,7 @@ from resight.pipeline import Detections, Pipeline
 from resight.pipeline.detection.detection_file import DetectionFile
 from resight.pipeline.detection.detectors import Detectors
 from resight.pipeline.detection.resuming import detected_after
-from resight.pipeline.detection.schedule import FIRST_INTERVAL, LONGEST_INTERVAL, Schedule
+from resight.pipeline.detection.schedule import MAX_STILL_INTERVAL, MIN_STILL_INTERVAL, Schedule
 from resight.pipeline.rendering.encoding import write_video
 from resight.pipeline.sources import open_source
 from resight.pipeline.sources.frame import Frame, FrameTime
@@ -38,8 +38,8 @@ def test_a_still_picture_is_detected_in_ever_more_rarely_despite_noise():
     rng, (still, _) = np.random.default_rng(0), shoot([])
     noisy = [(still + rng.normal(0, 8, still.shape)).astype(np.uint8) for _ in range(5)]
     intervals = np.diff(due_times(Frame(n + 1, n / FPS, noisy[n % 5]) for n in range(6 * FPS)))
-    assert intervals[0] < 2 * FIRST_INTERVAL
-    assert intervals[-3:] == pytest.approx(LONGEST_INTERVAL, abs=1.01 / FPS)
+    assert intervals[0] < 2 * MIN_STILL_INTERVAL
+    assert intervals[-3:] == pytest.approx(MAX_STILL_INTERVAL, abs=1.01 / FPS)
 
 
 @pytest.mark.parametrize(("interval", "frames"), [(0, 1), (0.1, 3), (0.19, 5)])
@@ -52,7 +52,7 @@ def test_a_small_thing_that_appears_is_detected_at_once_and_soon_again():
     times = due_times(staged(5, lambda t: [Prop(CUP, 303, height=12)] * (t >= 3.5)))
     first, second = times[times >= 3.5][:2]
     assert first < 3.5 + 1 / FPS
-    assert second - first < 2 * FIRST_INTERVAL
+    assert second - first < 2 * MIN_STILL_INTERVAL
 
 
 def sliding_cup(tmp_path, stride, lost=(), in_view=range(21, 81)):

@@ -16,7 +16,7 @@ from resight.memory.writing.writer import MemoryWriter
 from resight.pipeline import Detections, Pipeline
 from resight.pipeline.checkpoint.codec import Codec
 from resight.pipeline.relations import RelationsState, Rules
-from resight.pipeline.relations.layout import NEIGHBOURS
+from resight.pipeline.relations.layout import MAX_NEIGHBOURS
 from resight.pipeline.runners.commits import TimedCommits
 from resight.pipeline.session import Session
 from resight.pipeline.sources import open_source
@@ -240,7 +240,7 @@ def test_a_crowd_is_near_only_its_neighbours(play):
     crowd = [standing("person", 100 + 7 * n, 300, 4, size=(60, 160), jitter=2) for n in range(30)]
     _, rows = play(*crowd).sql("SELECT object_id, other_object_id FROM relations")
     pairs = Counter(map(frozenset, rows))
-    assert len(crowd) / 2 <= pairs.total() <= NEIGHBOURS * len(crowd)
+    assert len(crowd) / 2 <= pairs.total() <= MAX_NEIGHBOURS * len(crowd)
     assert set(pairs.values()) == {1}
 
 

@@ -68,7 +68,7 @@ def test_a_wrong_password_is_one_clear_error(rtsp, pipeline):
 
 
 def test_a_stall_is_noticed_and_outlived(clips, watching, pipeline, monkeypatch, caplog):
-    monkeypatch.setattr("resight.pipeline.runners.live.address.STALL", 2)
+    monkeypatch.setattr("resight.pipeline.runners.live.address.READ_TIMEOUT_SECONDS", 2)
     with Http(clips["cup"]) as server, watching([server.url]) as live:
         wait_for(lambda: arrivals(live))
         server.flowing = False
@@ -98,7 +98,7 @@ def test_a_slow_run_drops_frames_and_stays_current(clips, watching):
 
 
 def test_waits_between_tries_double_and_others_go_on(clips, watching, monkeypatch, caplog):
-    monkeypatch.setattr("resight.pipeline.runners.live.camera.FIRST_WAIT", 0.1)
+    monkeypatch.setattr("resight.pipeline.runners.live.camera.MIN_RETRY_SECONDS", 0.1)
     with (
         Http(page=(503, b"")) as down,
         Http(page=(403, b"")) as locked,
@@ -195,7 +195,7 @@ def test_decoding_that_falls_behind_skips_to_a_keyframe(clips, monkeypatch):
     monkeypatch.setattr(decoding, "_decode", slowly)
     with av.open(clips["cup"]) as container:
         pictures = list(decoding.pictures(container, container.streams.video[0]))
-    assert len(pictures) == 20 and clock[0] < 2 + 2 * decoding.MOST_BEHIND
+    assert len(pictures) == 20 and clock[0] < 2 + 2 * decoding.MAX_DECODE_LAG_SECONDS
     assert all(now.key_frame for before, now in pairwise(pictures) if now and not before)
 
 

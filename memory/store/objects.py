@@ -9,12 +9,12 @@ from resight.memory.store.statements import Prepared, update_rows
 from resight.memory.store.timeline import visits_of
 from resight.memory.store.visits import ends_visit
 
-VOTERS = 256  # an object's latest sightings, which vote on its label by their length
+VOTING_SIGHTINGS = 256  # an object's latest sightings, which vote on its label by their length
 
 _own = select(sightings).where(sightings.c.object_id == bindparam("object"))
 _voters = (
     _own.order_by(sightings.c.video_id.desc(), sightings.c.first_time.desc())
-    .limit(VOTERS)
+    .limit(VOTING_SIGHTINGS)
     .subquery()
 )
 _votes = func.sum(_voters.c.last_frame - _voters.c.first_frame + 1)
