@@ -3,17 +3,20 @@
 import subprocess
 import sys
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 import pytest
 
 from resight.common.boxes import iou
 from resight.configs import ResightError, load_config
+from resight.configs.schema import SourceConfig
 from resight.evaluation import evaluate_memory, evaluate_tracks
 from resight.memory import Memory
 from resight.pipeline import Detections, Pipeline
 from resight.pipeline.detection.motchallenge import read_rows
 from resight.pipeline.runners.track import track_file
+from resight.pipeline.sources import open_source
 from tests.support.checkpoints import save_deformable
 from tests.support.footage import excerpt
 
@@ -34,7 +37,7 @@ def pets_memory(data, weights, tmp_path_factory):
 def test_pets_keeps_its_lasting_ids(data, pets_memory):
     report = evaluate_memory(data / "people/PETS09-S2L1" / LASTING_IDS, pets_memory)
     assert Memory(pets_memory).video().frames == 795
-    assert idf1(report) >= 78
+    assert idf1(report) >= 80
     assert idf1(report, "first") >= 68
     assert Memory(pets_memory).check() == []
 
@@ -82,6 +85,17 @@ def test_the_memory_does_no_harm_where_nobody_returns(data, weights, tmp_path):
     tracks.write_text("\n".join(track_file(sequence / "det_yolox.txt", fps=30)))
     alone = idf1(evaluate_tracks(sequence / "gt.txt", tracks, fps=30))
     assert idf1(evaluate_memory(sequence / "gt.txt", db)) >= alone
+
+
+def test_three_bottles_and_the_hands_that_move_them(data, weights, tmp_path):
+    # Five frames a second are enough for the story, at a sixth of the cost.
+    video = open_source(data / "tabletop/bottles.mp4", SourceConfig())
+    with Pipeline("tabletop", tmp_path / "m.db").feed() as feed:
+        for frame in islice(video.frames(), 0, None, 6):
+            feed.step(frame.image, frame.time)
+    memory = Memory(tmp_path / "m.db")
+    assert sorted(bottle.visits for bottle in memory.objects(label="bottle")) == [2, 2, 3]
+    assert list(memory.objects(label="hand"))
 
 
 @pytest.mark.parametrize("name", ["coffee", "cups"])

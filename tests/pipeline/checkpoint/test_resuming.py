@@ -82,17 +82,17 @@ def unbroken(data, weights, tmp_path_factory):
 
 
 def test_crashes_and_the_timing_of_commits_change_nothing(data, weights, tmp_path, monkeypatch):
-    broken, whole = (Job(data / "people/KITTI-17", tmp_path / name) for name in "ab")
-    for frame in sorted(np.random.default_rng(0).choice(range(15, 145), 6, replace=False)):
+    broken, whole = (Job(data / "people/PETS09-S2L1", tmp_path / name) for name in "ab")
+    for frame in sorted(np.random.default_rng(0).choice(795, 12, replace=False)):
         broken.run(crash_at=frame)
-        assert 0 <= frame - Memory(broken.db).video().frames < 10
-    assert broken.run().resumed > 100
+        assert 0 <= frame - Memory(broken.db).video().frames < 7
+    assert broken.run().resumed > 700
     # The unbroken run commits only once before its end.
     monkeypatch.setattr("resight.pipeline.runners.commits.MAX_CHECKPOINT_SHARE", 1e-9)
     whole.run()
     assert broken.rows() == whole.rows()
     assert broken.heard == whole.heard
-    assert {"new", "state", "relation"} <= {event.type for event in whole.heard}
+    assert {"seen_before", "state", "relation"} <= {event.type for event in whole.heard}
     broken.assert_whole()
 
 
