@@ -62,6 +62,9 @@ class KalmanFilter:
     def __post_init__(self) -> None:
         self._set_state(self.state)
 
+    def __reduce__(self) -> tuple[type, tuple[Array]]:
+        return KalmanFilter, (self.state,)  # a plain copy would part the views from `state`
+
     def _set_state(self, state: Array) -> None:
         self.state = state
         self.pose, self.speed, self.variance, self._covariance = state[:4]

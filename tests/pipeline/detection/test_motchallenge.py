@@ -134,5 +134,5 @@ def test_later_frames_change_no_earlier_row(data, saved):
 
 
 def test_torch_is_not_imported():
-    code = "import sys, resight.pipeline.motchallenge; sys.exit('torch' in sys.modules)"
+    code = "import sys, resight.pipeline.runners.track; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
