@@ -33,15 +33,16 @@ class Matcher:
     def decide(self, together: Iterable[GallerySighting]) -> None:
         """Assign sightings that are in view together."""
         by_space: dict[str, dict[GallerySighting, Appearance]] = defaultdict(dict)
+        founders = []
         for sighting in together:
-            # One that others have joined since it founded their object is left to `join`.
-            if sighting.appearance and (sighting.alone or not sighting.founds):
+            if sighting.founds and not sighting.alone:
+                founders.append(sighting)  # others have joined its object, so it is left to `join`
+            elif sighting.appearance:
                 by_space[sighting.appearance.space][sighting] = sighting.appearance
         for space, group in by_space.items():
             self._assign(space, group, DISPLACING_MARGIN)
-            for rival in [rival for sighting in group for rival in sighting.rivals()]:
-                if rival.appearance and rival.rivals():
-                    self._assign(rival.appearance.space, {rival: rival.appearance}, lead=math.inf)
+            self._displace_rivals(group)
+        self._displace_rivals(founders)
 
     def join(self, identity: GalleryIdentity, growth: float = REMATCH_GROWTH) -> None:
         """See whether an object that this video brought is an earlier one after all."""
@@ -97,6 +98,12 @@ class Matcher:
         for sighting, verdict in zip(group, verdicts, strict=True):
             if verdict.match or sighting.owner or is_due(sighting):
                 self._identities.place(sighting, verdict)
+
+    def _displace_rivals(self, sightings: Iterable[GallerySighting]) -> None:
+        """Find other objects for the sightings that share one with these, at the same time."""
+        for rival in [rival for sighting in sightings for rival in sighting.rivals()]:
+            if rival.appearance and rival.rivals():
+                self._assign(rival.appearance.space, {rival: rival.appearance}, lead=math.inf)
 
     def _candidates(
         self, space: str, without: Collection[GallerySighting], queries: Sequence[Appearance]

@@ -5,8 +5,22 @@ import pytest
 
 from resight.configs import load_config
 from resight.memory import Memory
+from resight.memory.store.database import writing
+from resight.memory.writing.videos import add_video
+from resight.memory.writing.writer import MemoryWriter
 from resight.pipeline import Detections, Pipeline
 from resight.pipeline.reid import evidence
+from resight.pipeline.runners.commits import TimedCommits
+from resight.pipeline.session import Session
+from resight.pipeline.updates import (
+    Step,
+    TrackBox,
+    TrackEnded,
+    TrackExtended,
+    TrackStarted,
+    TrackView,
+    ViewGained,
+)
 
 LABELS = ("cup", "bottle")
 
@@ -57,3 +71,24 @@ def test_the_rules_of_the_memory_hold(tmp_path, monkeypatch, seed):
         "SELECT 1 FROM boxes GROUP BY video, frame, object_id HAVING count(*) > 1"
     )
     assert not list(twice)
+
+
+def test_a_track_that_is_found_again_keeps_its_object_from_one_seen_in_its_gap(tmp_path):
+    def box(frame):
+        return TrackBox(frame, frame / 10, np.array([0, 0, 50, 50], np.float32), score=1)
+
+    def view(track, frame):
+        vector = np.eye(8, dtype=np.float32)[0]
+        return ViewGained(track, TrackView(frame, frame / 10, 1, b"\xff\xd8\xff", "own-x", vector))
+
+    updates = {frame: [TrackExtended(1, box(frame), "cup")] for frame in range(2, 21)}
+    updates[1] = [TrackStarted(1, box(1), "cup")]
+    updates[5] += [view(1, 5)]
+    updates[22] = [TrackStarted(2, box(22), "cup"), view(2, 22), TrackEnded(2, box(22))]
+    updates[24] = [TrackExtended(1, box(frame), "cup") for frame in range(21, 25)]
+    with writing(tmp_path / "m.db") as connection:
+        video = add_video(connection, None, name="v", width=100, height=100)
+        session = Session(MemoryWriter(connection, video), TimedCommits())
+        session.apply_all([Step(n, n / 10, updates.get(n, [])) for n in range(1, 25)])
+        session.finish(Step(24, 2.4, [TrackEnded(1, box(24))]))
+    assert Memory(tmp_path / "m.db").check() == []
