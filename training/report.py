@@ -53,7 +53,7 @@ class TrainingReport:
         yield f"{speed}."
         for label, check in self.checks.items():
             yield from _identity(label, check)
-        yield from (f"NOT MIN_F1 TO USE: {fault}." for fault in self.faults)
+        yield from (f"NOT FIT TO USE: {fault}." for fault in self.faults)
         if self.fit:
             yield f"Fit to use: resight run VIDEO --set detector.weights={self.output}"
 

@@ -54,12 +54,15 @@ def check_spaces(
         return space == embedder.space if embedder else any(space == it.query_space for it in specs)
 
     check = SpaceCheck(connection)
-    labels = [label for label in labels_of(connection) if any(it.tracks(label) for it in specs)]
+    labels = labels_of(connection, settings["classes"])
     for label, (space, video_id) in class_spaces(connection, labels).items():
         check.stored[label.casefold()] = space
         choice = embedder_in(settings, label)
         unchanged = embedder_in(video_settings(connection, video_id), label) == choice
-        may_be_brought = any(spec.is_own and spec.tracks(label) for spec in specs)
+        finders = [spec for spec in specs if spec.tracks(label)]
+        if is_own_space(space) and not finders:
+            continue  # a plug-in's class, which this run cannot meet
+        may_be_brought = any(spec.is_own for spec in finders)
         if may_be_brought and is_own_space(space) and not embedders.own_for(label):
             # Unless the class is only there by mistake, among the things of an own embedder.
             if not (unchanged and space in settings["embedder"].values()):

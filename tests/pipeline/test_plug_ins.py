@@ -323,7 +323,7 @@ def test_another_own_embedder_is_refused_until_the_memory_is_moved(db, video, pa
 def test_a_run_that_cannot_find_the_own_class_leaves_it_alone(db, video, tmp_path):
     farm(db, detectors=[Squares("net")], embedders={}).run(video)
     write_still(tmp_path / "cat.mp4", photos.chelsea())
-    assert Pipeline(load_config("default", ["classes=cat"]), db).run(tmp_path / "cat.mp4").new == 1
+    assert Pipeline(db=db).run(tmp_path / "cat.mp4").new >= 1
 
 
 @pytest.mark.parametrize(

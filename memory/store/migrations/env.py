@@ -1,4 +1,4 @@
-"""Alembic's entry point; `resight.memory.database` hands it an open transaction."""
+"""Alembic's entry point; `resight.memory.store.database` hands it an open transaction."""
 
 from alembic import context
 
