@@ -46,12 +46,12 @@ class BoxSequence:
 def load(folder: Path, second_half: bool) -> BoxSequence:
     info = configparser.ConfigParser()
     info.read(folder / "seqinfo.ini")
-    length = info.getint("BoxSequence", "seqLength")
+    length = info.getint("Sequence", "seqLength")
     skipped = length // 2 + 1 if second_half else 0
     found, truth = read_detections(folder / "det_yolox.txt"), read_rows(folder / "gt.txt")
     nothing = next(iter(found.values()))[np.empty(0, np.intp)]
     frames = {n: found.get(n + skipped, nothing) for n in range(1, length - skipped + 1)}
-    fps = info.getfloat("BoxSequence", "frameRate")
+    fps = info.getfloat("Sequence", "frameRate")
     truth = truth[truth.frames > skipped]
     return BoxSequence(folder.name, fps, frames, replace(truth, frames=truth.frames - skipped))
 

@@ -21,7 +21,7 @@ _TORCH_AXES = {  # of each kind of kernel
 }
 
 
-class Checkpoint:
+class TfliteCheckpoint:
     def __init__(self, file: Path) -> None:
         self._file = file
         with weights.reading(file):

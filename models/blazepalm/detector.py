@@ -15,7 +15,7 @@ import numpy as np
 
 from resight.configs.schema import DetectorConfig, RuntimeConfig
 from resight.models import weights
-from resight.models.blazepalm.checkpoint import Checkpoint
+from resight.models.blazepalm.checkpoint import TfliteCheckpoint
 from resight.models.blazepalm.palms import Palm, anchor_centres, average, blend, decode
 from resight.models.blazepalm.variants import KEYPOINTS
 from resight.models.blazepalm.windows import ImagePyramid, Window
@@ -46,7 +46,7 @@ class PalmDetector:
     labels: tuple[str, ...] = ("hand",)
 
     def __init__(self, file: Path, config: DetectorConfig, runtime: RuntimeConfig) -> None:
-        self._variant = Checkpoint(file).variant
+        self._variant = TfliteCheckpoint(file).variant
         self.network = load_network(blueprint(file), runtime)
         size = config.size or USUAL_SIZE
         self._fine_pixels = round(FINE_SCAN_PIXELS * size / USUAL_SIZE)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from resight.models import weights
-from resight.models.blazepalm.checkpoint import Checkpoint
+from resight.models.blazepalm.checkpoint import TfliteCheckpoint
 from resight.models.blazepalm.variants import REGRESSORS, STRIDES, WIDTHS, Variant
 
 
@@ -99,7 +99,7 @@ class Upsampling(nn.Module):
 
 
 def load_blazepalm(file: Path) -> BlazePalm:
-    checkpoint = Checkpoint(file)
+    checkpoint = TfliteCheckpoint(file)
     network = BlazePalm(checkpoint.variant)
     # The file's tensors have no dependable names, but come in the order in which they are used.
     tensors = zip(network.state_dict(), map(torch.from_numpy, checkpoint.tensors()), strict=True)

@@ -10,7 +10,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from resight.common.errors import ResightError
 from resight.configs.schema import DetectorConfig, RuntimeConfig, SourceConfig
-from resight.models.blazepalm.checkpoint import Checkpoint
+from resight.models.blazepalm.checkpoint import TfliteCheckpoint
 from resight.models.blazepalm.network import load_blazepalm
 from resight.models.blazepalm.palms import Palm, anchor_centres, blend, decode
 from resight.models.blazepalm.variants import FULL, ORIGINAL
@@ -52,7 +52,7 @@ def photo(data):
 
 
 def litert(file, pixels):
-    black = Checkpoint(file).variant.black
+    black = TfliteCheckpoint(file).variant.black
     peer = Interpreter(str(file), num_threads=1)
     peer.allocate_tensors()
     scaled = pixels / 255 * (1 - black) + black

@@ -15,7 +15,7 @@ def report(event, arguments):
         os._exit(0)
 
 sys.addaudithook(report)
-import resight.memory.index
+import resight.memory.index.vector_index
 """
 
 

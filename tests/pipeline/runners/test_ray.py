@@ -86,7 +86,7 @@ def test_by_video_it_equals_one_process(cluster, boxes, alone, tmp_path):
     assert rows(db) == alone[1]
 
 
-def test_a_piece_may_end_between_two_looks_of_the_detector(cluster, data, tmp_path):
+def test_a_chunk_may_end_between_two_detected_frames(cluster, data, tmp_path):
     clip = excerpt(data / "people/TUD-Stadtmitte/video.mp4", tmp_path / "clip.mp4", last=64)
     for name, settings in ("here", []), ("there", ["ray.address=auto"]):
         run(tmp_path / name, {}, "detector.size=160", *settings, videos=[clip])

@@ -44,7 +44,7 @@ def test_a_joined_track_gets_each_box_once():
     ]
 
 
-def test_what_only_one_side_has_ends_or_starts_at_the_seam():
+def test_what_only_one_side_has_ends_or_starts_at_the_boundary():
     assert cross({7: (box(1), box(10))}, lead_in(2, 50), []) == [
         (TrackEnded, 7, 10),
         (TrackStarted, "own", 10),
