@@ -45,9 +45,9 @@ def test_another_photo_ranks_its_object_first(finder, data, pet):
 
 
 def test_each_thing_in_a_photo_gets_its_own_verdict(finder, data):
-    findings = finder.find(np.hstack([photo(data, "dog/dog6"), photo(data, "cat/cat2")]))
+    findings = finder.find(np.hstack([photo(data, "cat/cat2"), photo(data, "dog/dog6")]))
     left, right = sorted(findings, key=lambda finding: finding.box)
-    assert (left.match.id, right.match.id) == (2, 4)
+    assert (left.match.id, right.match.id) == (4, 2)
     assert left.verdict == "seen_before" and left.match.score >= left.threshold
 
 
