@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -21,7 +21,6 @@ PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets"
 PATH_KEYS = ("videos", "db", "labels", "validation", "images", "output")
 KEYS_BY_CLASS = ("embedder", "min_score")  # one value for all classes, or a mapping from classes
 
-Schema = TypeVar("Schema", bound=BaseModel)
 Layer = tuple[str, dict[str, Any]]  # where settings came from, and the settings
 
 
@@ -30,7 +29,7 @@ def load_config(source: str | Path = "default", overrides: Iterable[str] = ()) -
     return load(Config, source, overrides, PRESETS)
 
 
-def load(
+def load[Schema: BaseModel](
     schema: type[Schema],
     source: str | Path | None,
     overrides: Iterable[str],
@@ -132,7 +131,9 @@ def _merge_key(key: str, base: Any, layer: Any) -> Any:
     return layer if is_by_class(base) else _merge(base, layer)
 
 
-def _validate(schema: type[Schema], settings: dict[str, Any], origin: str) -> Schema:
+def _validate[Schema: BaseModel](
+    schema: type[Schema], settings: dict[str, Any], origin: str
+) -> Schema:
     try:
         # A key with nothing after it, such as a section that is all commented out, is the default.
         return schema.model_validate({k: v for k, v in settings.items() if v is not None})

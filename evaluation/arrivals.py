@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from resight.evaluation.metrics.frames import ROUNDING
 from resight.evaluation.outcomes import Answer, Arrival, Offer, Picture, captioned, outcome_of
 from resight.memory.store.visits import ends_visit
 
-T = TypeVar("T")
 Who = tuple[int, int]  # a true id, after the number of the video that it holds in
 
 
@@ -153,5 +152,5 @@ def _offer(verdict: StoredVerdict, final_id: int, who: Who, past: Past) -> Offer
     return max(offers, key=lambda offer: offer.score, default=None)
 
 
-def _commonest(values: Iterable[T]) -> T:
+def _commonest[T](values: Iterable[T]) -> T:
     return Counter(values).most_common(1)[0][0]

@@ -137,7 +137,7 @@ def _is_mot20(truth: Path) -> bool:
 def _stated_fps(truth: Path) -> float | None:
     try:
         fps = float(_seqinfo(truth, "frameRate") or 0)
-    except (configparser.Error, ValueError):
+    except configparser.Error, ValueError:
         path = sequence_folder(truth) / "seqinfo.ini"
         raise ResightError(f"cannot read the frameRate in {path}; give it with --fps") from None
     return fps if 0 < fps < math.inf else None

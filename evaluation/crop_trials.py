@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import batched
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -50,8 +51,7 @@ def scratch_memory() -> Iterator[Connection]:
 def embed_crops(embedder: Embedder, folds: Iterable[Fold]) -> dict[Path, Floats]:
     paths = sorted({crop for fold in folds for part in fold for s in part for crop in s.crops})
     vectors: dict[Path, Floats] = {}
-    for start in range(0, len(paths), BATCH):
-        batch = paths[start : start + BATCH]
+    for batch in batched(paths, BATCH, strict=False):
         embedded = embedder.embed([shrink(read_image(path)) for path in batch])
         vectors.update(zip(batch, embedded, strict=True))
     return vectors

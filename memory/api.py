@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TypeVar, Unpack
+from typing import Any, Unpack
 
 from sqlalchemy import Connection
 
@@ -44,8 +44,6 @@ from resight.memory.records import (
 from resight.memory.store.database import reader, writing
 from resight.memory.store.timeline import BATCH
 from resight.memory.store.times import When, parse_duration
-
-T = TypeVar("T")
 
 
 class Memory:
@@ -259,11 +257,11 @@ class Memory:
         """Copy the memory to a new file, even while a run is writing."""
         self._ask(lambda c: back_up(c, Path(destination).expanduser()))
 
-    def _ask(self, question: Callable[[Connection], T]) -> T:
+    def _ask[T](self, question: Callable[[Connection], T]) -> T:
         with self._engine.connect() as connection:
             return question(connection)
 
-    def _stream(
+    def _stream[T](
         self, question: Callable[[Connection], Iterable[T]], limit: int | None = None
     ) -> Iterator[T]:
         def answers() -> Iterator[T]:

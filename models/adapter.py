@@ -56,7 +56,7 @@ class AdaptedDetector(QueryDetector):
 class TransformersOnPixels(nn.Module):
     """The network as `QueryDetector` calls it: bytes in; class scores, boxes and queries out."""
 
-    def __init__(self, file: Path, processor: "transformers.BaseImageProcessor") -> None:
+    def __init__(self, file: Path, processor: transformers.BaseImageProcessor) -> None:
         super().__init__()
         self.model = _load_strictly(file)
         self.model.loss_type = "ForObjectDetection"  # tracing reads it, and some models set none
@@ -90,7 +90,7 @@ def _detector_type(folder: Path) -> str:
     return kind
 
 
-def _load_strictly(file: Path) -> "transformers.PreTrainedModel":
+def _load_strictly(file: Path) -> transformers.PreTrainedModel:
     """transformers only warns about a missing tensor, and fills it with random numbers."""
     with weights.reading(file), _quietly():
         model, faults = transformers.AutoModelForObjectDetection.from_pretrained(

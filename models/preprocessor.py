@@ -14,7 +14,7 @@ class Shape(NamedTuple):
     width: int
     height: int
 
-    def scaled(self, factor: float) -> "Shape":
+    def scaled(self, factor: float) -> Shape:
         return Shape(*(max(1, round(side * factor)) for side in self))
 
 
@@ -90,7 +90,7 @@ class Preprocessor(BaseModel, frozen=True):
             bounds = size.exact or (None if size.shortest_edge else size.largest)
             return bounds and InputLayout(bounds, stretch=bool(size.exact))
         size = size if self.do_resize else _Size()
-        bounds = Shape(*map(min, canvas, size.exact or size.largest or canvas))
+        bounds = Shape(*map(min, canvas, size.exact or size.largest or canvas, strict=True))
         return InputLayout(bounds, bool(size.exact), size.shortest_edge, canvas, self._fill())
 
     def _fill(self) -> tuple[int, ...]:

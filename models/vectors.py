@@ -36,7 +36,7 @@ def checked_vectors(vectors: ArrayLike, count: int) -> NDArray[np.float32]:
     """A caller's vectors, as (count, D) of unit length."""
     try:
         rows = np.asarray(vectors, np.float64)
-    except (TypeError, ValueError, RuntimeError):  # torch raises the last for one with a gradient
+    except TypeError, ValueError, RuntimeError:  # torch raises the last for one with a gradient
         raise ResightError("vectors must be an array of numbers, all of one length") from None
     if not count and not rows.size:
         return np.empty((0, rows.shape[1] if rows.ndim == 2 else 0), np.float32)

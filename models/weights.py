@@ -118,7 +118,7 @@ def fingerprint(folder: Path) -> str:
         return short_hash(content_hash(folder / CONFIG), content_hash(folder / TENSORS))
 
 
-def read_tensors(file: Path) -> dict[str, "Tensor"]:
+def read_tensors(file: Path) -> dict[str, Tensor]:
     """Read a safetensors file, or a torch state dict without running any code in it."""
     import torch
     from safetensors.torch import load_file
@@ -129,7 +129,7 @@ def read_tensors(file: Path) -> dict[str, "Tensor"]:
         return {**torch.load(file, map_location="cpu", weights_only=True)}
 
 
-def renamed(tensors: Mapping[str, "Tensor"], rules: Mapping[str, str]) -> dict[str, "Tensor"]:
+def renamed(tensors: Mapping[str, Tensor], rules: Mapping[str, str]) -> dict[str, Tensor]:
     """Apply each rule, a pattern and its replacement as for `re.sub`, to every name in turn."""
     names = list(tensors)
     for pattern, replacement in rules.items():
@@ -137,7 +137,7 @@ def renamed(tensors: Mapping[str, "Tensor"], rules: Mapping[str, str]) -> dict[s
     return dict(zip(names, tensors.values(), strict=True))
 
 
-def load_strictly(network: "nn.Module", tensors: Mapping[str, "Tensor"], file: Path) -> None:
+def load_strictly(network: nn.Module, tensors: Mapping[str, Tensor], file: Path) -> None:
     """Fill `network` from the `tensors` of `file`; a missing, unused or odd one is an error."""
     given, wanted = _learned(tensors), _learned(network.state_dict())
     shared = given.keys() & wanted.keys()
@@ -153,7 +153,7 @@ def load_strictly(network: "nn.Module", tensors: Mapping[str, "Tensor"], file: P
     network.load_state_dict(given)
 
 
-def _learned(tensors: Mapping[str, "Tensor"]) -> dict[str, "Tensor"]:
+def _learned(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Leave out batch norm's step counters, which inference never reads."""
     return {k: tensor for k, tensor in tensors.items() if not k.endswith("num_batches_tracked")}
 

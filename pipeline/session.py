@@ -1,7 +1,5 @@
 """One video on its way into the memory. `process_frame` is the path from a frame to a commit."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -14,7 +14,7 @@ class TrackBox:
     carried: bool = False  # filled in, not detected
     keypoints: Floats | None = None
 
-    def carried_to(self, later: "TrackBox", frame: int, time: float) -> "TrackBox":
+    def carried_to(self, later: TrackBox, frame: int, time: float) -> TrackBox:
         """The box at a moment between this one and a later one."""
         share = (time - self.time) / (later.time - self.time)
         edges = self.edges + (later.edges - self.edges) * share

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,8 +22,6 @@ SQLITE = b"SQLite format 3"
 KINDS = "give a memory, a COCO .json file, or a MOTChallenge gt.txt or its folder"
 
 logger = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ def read_labels(config: TrainingConfig, size: int) -> Labels:
     return Labels(training, validation, classes, teacher_of(memories[-1]) if memories else ())
 
 
-def spread(items: Sequence[T], most: int) -> list[T]:
+def spread[T](items: Sequence[T], most: int) -> list[T]:
     """At most so many, at even steps."""
     return [items[n] for n in np.linspace(0, len(items) - 1, min(most, len(items)), dtype=int)]
 

@@ -1,7 +1,5 @@
 """`resight find`: search by photo."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 

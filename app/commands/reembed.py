@@ -1,7 +1,5 @@
 """`resight reembed`: moving a memory to other embedders."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`resight run` on live cameras."""
 
-from __future__ import annotations
-
 import re
 import signal
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """`resight run` on recordings: one after another, with progress and a line for each."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from contextlib import closing

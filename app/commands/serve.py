@@ -1,7 +1,5 @@
 """`resight serve`: the viewer."""
 
-from __future__ import annotations
-
 from importlib.util import find_spec
 from typing import Annotated
 

@@ -22,7 +22,7 @@ def raised_again() -> Iterator[None]:
     usual_hook = sys.unraisablehook
     retries: list[Timer] = []
 
-    def hook(dropped: "sys.UnraisableHookArgs") -> None:
+    def hook(dropped: sys.UnraisableHookArgs) -> None:
         if dropped.exc_type is not KeyboardInterrupt:
             usual_hook(dropped)
         elif len(retries) < MAX_RETRIES:

@@ -50,7 +50,7 @@ class Excerpt(Source):
         for number, frame in islice(frames, first - 1, self.length):
             yield Frame(number, frame.time - opening.time, frame.image)
 
-    def head(self, length: int) -> "Excerpt":
+    def head(self, length: int) -> Excerpt:
         return Excerpt(self.path, self._opening.number, self._opening.number + length - 1)
 
 

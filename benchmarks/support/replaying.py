@@ -72,7 +72,7 @@ class Replay:
             self._session.apply(step)
         self._session.flush()
 
-    def branch(self) -> "Replay":
+    def branch(self) -> Replay:
         """A copy that goes its own way in the same memory, as a run does from a checkpoint."""
         session, connection = self._session, self._session.writer.connection
         saved = CHECKPOINT.dump(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from itertools import batched
 from typing import Any
 
 from sqlalchemy import Connection, select
@@ -39,8 +40,8 @@ def evidence_for(connection: Connection, sighting_ids: Collection[int]) -> dict[
 
 def describe_sightings(connection: Connection, rows: Sequence[AnyRow]) -> Iterator[Sighting]:
     """Add evidence and views to rows from `visits_of`."""
-    for offset in range(0, len(rows), BATCH):
-        batch = {row.id: row for row in rows[offset : offset + BATCH]}
+    for some in batched(rows, BATCH, strict=False):
+        batch = {row.id: row for row in some}
         evidence = evidence_for(connection, list(batch))
         own_views = defaultdict(list)
         for sighting_id, *view in connection.execute(

@@ -38,7 +38,7 @@ def make_private(memory: Path) -> None:
     for path in *reserved_paths(memory), *index_files(memory):
         try:
             path.chmod(permissions(path) & stat.S_IRWXU)
-        except (FileNotFoundError, PermissionError):  # only the owner may, and FAT has no modes
+        except FileNotFoundError, PermissionError:  # only the owner may, and FAT has no modes
             continue
 
 

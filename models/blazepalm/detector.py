@@ -56,7 +56,7 @@ class PalmDetector:
 
     def detect(self, images: Sequence[Image]) -> list[Detections]:
         with ThreadPoolExecutor(self.batch_size) as pool:
-            return list(map(self._detections, images, pool.map(self._find, images)))
+            return list(map(self._detections, images, pool.map(self._find, images), strict=True))
 
     def look(self, pyramid: ImagePyramid, windows: Sequence[Window]) -> list[list[Palm]]:
         """Make one pass of the network over each window. They must be of one size."""
@@ -122,7 +122,7 @@ def find_weights(name: str) -> Path | None:
 
 
 def blueprint(file: Path) -> Blueprint:
-    def build() -> "nn.Module":
+    def build() -> nn.Module:
         from resight.models.blazepalm.network import load_blazepalm
 
         return load_blazepalm(file)

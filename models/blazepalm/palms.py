@@ -32,7 +32,7 @@ class Palm:
         left, top, right, bottom = self.box.tolist()
         return (left + right) / 2, (top + bottom) / 2
 
-    def iou(self, other: "Palm") -> float:
+    def iou(self, other: Palm) -> float:
         return pair_iou(self.box.tolist(), other.box.tolist())
 
 
@@ -57,7 +57,7 @@ def decode(
     centres, halves = points[:, 0], pairs[:, 1] / (2 * window.scale)
     boxes = np.hstack([centres - halves, centres + halves])
     queries = _features_at(anchors[kept], maps)
-    return list(map(Palm, scores[kept].tolist(), boxes, points[:, 2:], queries))
+    return list(map(Palm, scores[kept].tolist(), boxes, points[:, 2:], queries, strict=True))
 
 
 def blend(palms: Sequence[Palm]) -> list[Palm]:

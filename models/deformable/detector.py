@@ -20,7 +20,7 @@ MIN_SCORE = 0.5  # a sigmoid trained by focal loss is far less confident than DE
 def load(file: Path, config: DetectorConfig, runtime: RuntimeConfig) -> QueryDetector:
     """`file` holds the tensors, beside their config.json."""
 
-    def build() -> "nn.Module":
+    def build() -> nn.Module:
         from resight.models.deformable.checkpoint import load_deformable
         from resight.models.deformable.network import DeformableOnPixels
 

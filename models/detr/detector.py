@@ -24,7 +24,7 @@ def load(folder: Path, config: DetectorConfig, runtime: RuntimeConfig) -> QueryD
     settings = weights.read_config(folder)
     norm_between_layers = bool(settings.get("auxiliary_loss")) and SECTION not in settings
 
-    def build() -> "nn.Module":
+    def build() -> nn.Module:
         from resight.models.detr.network import DetrOnPixels, load_detr
 
         return DetrOnPixels(load_detr(folder, norm_between_layers))

@@ -1,5 +1,7 @@
 """DETR's encoder and decoder layers. Tokens are (B, N, width); masks are true outside padding."""
 
+from itertools import pairwise, starmap
+
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
@@ -33,7 +35,7 @@ class Perceptron(nn.Module):
 
     def __init__(self, *widths: int) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(map(nn.Linear, widths, widths[1:]))
+        self.layers = nn.ModuleList(starmap(nn.Linear, pairwise(widths)))
 
     def forward(self, tokens: Tensor) -> Tensor:
         *hidden, last = self.layers

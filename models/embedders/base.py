@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
+from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,12 +53,12 @@ class CropEmbedder(ABC):
         self._network = load_network(blueprint, runtime)
 
     def embed(self, crops: Sequence[Image]) -> Floats:
-        chunks = (crops[start : start + CHUNK] for start in range(0, len(crops), CHUNK))
+        chunks = batched(crops, CHUNK, strict=False)
         vectors = [unit(self._describe(features.resized(chunk, self.size))) for chunk in chunks]
         return np.concatenate(vectors, dtype=np.float32) if vectors else self.embed([BLANK])[:0]
 
     @abstractmethod
-    def _build(self, file: Path) -> "nn.Module":
+    def _build(self, file: Path) -> nn.Module:
         """Import torch in here: once the network is compiled, it is not needed."""
 
     @abstractmethod

@@ -19,7 +19,7 @@ def resized(pictures: Iterable[Image | Floats], size: Size) -> Floats:
     return np.array([_resize(picture, size) for picture in pictures], np.float32)
 
 
-def _resize(picture: Image | Floats, size: Size) -> "cv2.typing.MatLike":
+def _resize(picture: Image | Floats, size: Size) -> cv2.typing.MatLike:
     shrinks = picture.shape[0] * picture.shape[1] > size[0] * size[1]
     return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 

@@ -41,7 +41,7 @@ class OsnetEmbedder(CropEmbedder):
     bfloat16 = False
     recipe = 1
 
-    def _build(self, file: Path) -> "nn.Module":
+    def _build(self, file: Path) -> nn.Module:
         from resight.models.embedders import osnet
 
         return osnet.load(file)
@@ -56,7 +56,7 @@ class StripesEmbedder(CropEmbedder):
     bfloat16 = True
     recipe = 1
 
-    def _build(self, file: Path) -> "nn.Module":
+    def _build(self, file: Path) -> nn.Module:
         from resight.models.embedders import dinov2, pooling
 
         focus = features.bell(COLUMNS, TEXTURE_SPREAD)

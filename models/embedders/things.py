@@ -25,7 +25,7 @@ class Dinov2Embedder(CropEmbedder):
     bfloat16 = True
     recipe = 1
 
-    def _build(self, file: Path) -> "nn.Module":
+    def _build(self, file: Path) -> nn.Module:
         from resight.models.embedders import dinov2, pooling
 
         return pooling.ForegroundPooling(dinov2.load(file), features.bell(GRID, FOCUS_SPREAD))

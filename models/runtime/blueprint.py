@@ -31,7 +31,7 @@ class Blueprint:
 
     name: str  # shown to the user
     key: str  # all that `build` depends on, such as the weights' hash; its code is watched for you
-    build: Callable[[], "nn.Module"]  # returns the module with its weights loaded
+    build: Callable[[], nn.Module]  # returns the module with its weights loaded
     any_size: bool = False  # one trace holds for all input shapes; if not, each is converted anew
     bfloat16: bool = False  # accuracy has been measured in bfloat16
     int8: Ranges | None = None  # likewise in int8 with these ranges; see `quantisation`

@@ -49,7 +49,7 @@ class CompiledNetwork:
         by_output = zip(*(request.output_tensors for request in requests), strict=True)
         return tuple(np.concatenate([tensor.data for tensor in output]) for output in by_output)
 
-    def _compile(self, signature: Signature) -> "ov.CompiledModel":
+    def _compile(self, signature: Signature) -> ov.CompiledModel:
         graph = load_graph(self._blueprint, signature, self._rounding)
         # With fixed shapes, whatever depends on them alone is computed once.
         graph.reshape({index: list(shape) for index, (_, shape) in enumerate(signature)})

@@ -16,7 +16,7 @@ from resight.models.runtime.silent_openvino import ov
 
 def convert(
     module: nn.Module, signature: Signature, any_size: bool, int8: Rounding | None
-) -> "ov.Model":
+) -> ov.Model:
     if int8:
         quantise(module, *int8)
     example = tuple(torch.from_numpy(np.zeros(shape, kind)) for kind, shape in signature)

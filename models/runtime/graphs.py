@@ -28,7 +28,7 @@ _MODELS = Path(__file__).parents[1]
 _tracing = threading.Lock()  # torch's tracer is not safe across threads
 
 
-def load_graph(blueprint: Blueprint, signature: Signature, int8: Rounding | None) -> "ov.Model":
+def load_graph(blueprint: Blueprint, signature: Signature, int8: Rounding | None) -> ov.Model:
     """Return the network's graph, converting it if no sound and current one is in the cache."""
     inputs = [(kind, len(shape) if blueprint.any_size else shape) for kind, shape in signature]
     identity = short_hash(blueprint.key, inputs, int8, ov.get_version())
@@ -46,12 +46,12 @@ def load_graph(blueprint: Blueprint, signature: Signature, int8: Rounding | None
         return core.read_model(entry / _GRAPH)
 
 
-def _read(entry: Path) -> "ov.Model | None":
+def _read(entry: Path) -> ov.Model | None:
     try:
         saved, sources = json.loads((entry / _HASHES).read_bytes())
         sound = all(content_hash(entry / file) == digest for file, digest in saved.items())
         current = all(sha256(_MODELS / file) == digest for file, digest in sources.items())
-    except (OSError, ValueError):  # absent or damaged
+    except OSError, ValueError:  # absent or damaged
         return None
     return core.read_model(entry / _GRAPH) if sound and current else None
 

@@ -40,7 +40,7 @@ def _is_exact(weight: int) -> bool:
     """Try a convolution of the largest bytes with this weight."""
     ops, shape = ov.opset13, (1, 64, 1, 1)
 
-    def rounded(values: "ov.Node", low: int, high: int) -> "ov.Node":
+    def rounded(values: ov.Node, low: int, high: int) -> ov.Node:
         return ops.fake_quantize(values, *map(np.float32, (low, high) * 2), high - low + 1)
 
     pixels = ops.parameter(shape, np.float32)

@@ -10,15 +10,13 @@ import zlib
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
-from typing import Any, Generic, NamedTuple, TypeVar, get_args, get_type_hints
+from typing import Any, NamedTuple, get_args, get_type_hints
 
 import msgpack
 import numpy as np
 
-Root = TypeVar("Root")
 
-
-class Codec(Generic[Root]):
+class Codec[Root]:
     """Any value that MessagePack lacks is saved as a list: a tag for its type, then its parts.
 
     A record that compares by identity may be shared, and may lead back to itself. It is saved as

@@ -36,7 +36,7 @@ class DetectionFile:
 
     def over(
         self, frames: Iterator[Frame], bookmark: PlannedFrame | None = None
-    ) -> Generator[Detected, None, None]:
+    ) -> Generator[Detected]:
         """The file has its own schedule: every frame, or every Nth."""
         nothing = Detections.of([], labels=self._labels)
         stride, last = _stride(list(self._frames)), max(self._frames, default=0)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from itertools import chain, compress, islice, pairwise
+from itertools import batched, chain, compress, pairwise
 
 from threadpoolctl import threadpool_limits
 
@@ -46,7 +46,7 @@ class Detectors:
 
     def over(
         self, frames: Iterator[Frame], bookmark: PlannedFrame | None = None
-    ) -> Generator[Detected, None, None]:
+    ) -> Generator[Detected]:
         """Detect by the schedule, and in the last frame. `frames` start at the `bookmark`."""
         planned = self._planned(frames, bookmark)
         cut = spans(planned) if all(self._adaptive) else ([frame] for frame in planned)
@@ -54,7 +54,7 @@ class Detectors:
         before = None
         # After each small job, the spare threads of BLAS and FAISS spin on the detectors' cores.
         with threadpool_limits(1), ThreadPoolExecutor(2 * LOOKAHEAD) as pool:
-            while batch := list(islice(cut, self.batch_size)):
+            for batch in batched(cut, self.batch_size, strict=False):
                 ends = pool.submit(self.where_due, [span[-1] for span in batch])
                 pending.append(pool.submit(self._between, [*chain(*batch)], before, ends))
                 before = ends

@@ -26,7 +26,7 @@ class Schedule:
     changed: float = -math.inf  # and of the last in which the picture had changed
     cells: Image | None = None  # the picture at `detected`
 
-    def after(self, time: float, image: Image) -> "Schedule":
+    def after(self, time: float, image: Image) -> Schedule:
         """The state as of the next frame.
 
         Once the picture is still the intervals double, so that a thing which has just come to

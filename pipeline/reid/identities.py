@@ -1,7 +1,5 @@
 """Sightings and objects as a run holds them while it decides."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -71,8 +72,7 @@ def reembed(
 
         done, total = 0, sum(map(len, waiting.values()))
         for label, view_ids in waiting.items():
-            for start in range(0, len(view_ids), BATCH):
-                batch = view_ids[start : start + BATCH]
+            for batch in batched(view_ids, BATCH, strict=False):
                 move_views(connection, batch, spaces[label], partial(_embed, targets[label]))
                 connection.commit()
                 on_progress(done := done + len(batch), total)

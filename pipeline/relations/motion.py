@@ -28,12 +28,12 @@ class Position(NamedTuple):
     def size(self) -> float:
         return max(1.0, math.sqrt(abs((self.right - self.left) * (self.bottom - self.top))))
 
-    def shift(self, earlier: "Position") -> complex:
+    def shift(self, earlier: Position) -> complex:
         """As x + iy, by the edges that moved most, since the frame's border may pin the others."""
         across = max(self.left - earlier.left, self.right - earlier.right, key=abs)
         return complex(across, max(self.top - earlier.top, self.bottom - earlier.bottom, key=abs))
 
-    def distance(self, other: "Position") -> float:
+    def distance(self, other: Position) -> float:
         """In sizes, by what opposite edges agree on, since covering a thing moves just one."""
         left, top = self.left - other.left, self.top - other.top
         right, bottom = self.right - other.right, self.bottom - other.bottom

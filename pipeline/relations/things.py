@@ -25,8 +25,8 @@ class Thing:
     box: TrackBox
     lost: bool = False
     in_view: bool = False  # at some time since the previous sample
-    hand: "Thing | None" = None  # that touched it when it was last in view
-    holder: "Thing | None" = None  # the last hand to hold it
+    hand: Thing | None = None  # that touched it when it was last in view
+    holder: Thing | None = None  # the last hand to hold it
     trajectory: Trajectory = field(default_factory=Trajectory)
     opening: FrameTime | None = None  # its first moment, until it has been sampled
 

@@ -20,7 +20,7 @@ from resight.pipeline.sources import Source
 from resight.pipeline.sources.frame import FrameTime
 from resight.pipeline.tracklets import Perceiver
 
-Results = Generator[Result, None, None]
+Results = Generator[Result]
 FrameLoop = Callable[[Perceiver, Session], Results]  # from where the two stand to the video's end
 
 

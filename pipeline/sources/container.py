@@ -36,7 +36,7 @@ def open_stream(path: Path) -> Iterator[av.VideoStream]:
     file = pipe or (sys.stdin.buffer if path == STANDARD_INPUT else str(path.absolute()))
     try:
         container = av.open(file, "r", options=OPTIONS, buffer_size=READ_BYTES)
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         raise
     except av.FFmpegError as error:
         raise unreadable(path) from error

@@ -2,7 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -31,10 +31,7 @@ class Timed(Protocol):
     def time(self) -> float: ...
 
 
-Item = TypeVar("Item", bound=Timed)
-
-
-def keep_recent(window: deque[Item], newest: Item, seconds: float) -> None:
+def keep_recent[Item: Timed](window: deque[Item], newest: Item, seconds: float) -> None:
     """Append to a sliding window, and drop what is now more than `seconds` old."""
     window.append(newest)
     while newest.time - window[0].time > seconds:

@@ -22,7 +22,7 @@ REAL_TIME_PACE = (0.75, 1.33)  # the slowest and the fastest pace that is taken 
 MAX_TRIAL_PACKETS = 2000  # read ahead; no camera sends this many so soon
 MOST_BYTES = 2**28
 
-_peeked: dict[Path, "Pipe"] = {}
+_peeked: dict[Path, Pipe] = {}
 
 
 class Pipe:

@@ -127,9 +127,7 @@ class VideoFile(Source):
                     skip = index
         return skip
 
-    def _read(
-        self, skip: int = 0, seek: float = 0
-    ) -> Generator[tuple[float, av.VideoFrame], None, None]:
+    def _read(self, skip: int = 0, seek: float = 0) -> Generator[tuple[float, av.VideoFrame]]:
         """Decode and time the pictures, after `skip` packets or from about the time `seek`."""
         with container.open_stream(self.path) as stream:
             if seek and not container.seek(stream, seek + (self._origin or 0)):

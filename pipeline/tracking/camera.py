@@ -40,7 +40,7 @@ class CameraStep:
 class CameraMotion:
     """Follows the background through a video's frames, given in order."""
 
-    previous: "_GreyFrame | None" = None
+    previous: _GreyFrame | None = None
 
     def update(self, image: Image) -> CameraStep:
         previous = self.previous

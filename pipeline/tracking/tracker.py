@@ -164,4 +164,5 @@ class Tracker:
             [labels[best] for best in tracks.votes.take(rows, 0).argmax(1).tolist()],
             tracks.confirmed[rows].tolist(),
             doubtful.tolist(),
+            strict=True,
         )

@@ -75,6 +75,6 @@ class Thumbnail:
         pixels = cv2.resize(sampled, THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA)
         return cls(pixels, cv2.norm(cv2.Laplacian(sampled[..., 1], cv2.CV_16S), cv2.NORM_L1))
 
-    def change(self, other: "Thumbnail") -> float:
+    def change(self, other: Thumbnail) -> float:
         """The mean difference in brightness, from 0 to 1."""
         return cv2.norm(self.pixels, other.pixels, cv2.NORM_L1) / self.pixels.size / 255

@@ -105,7 +105,7 @@ class Tracklet:
         self.peak_overlap = max(self.peak_overlap, overlap)
         return self.peak_overlap > CROSSING_IOU and overlap < PARTED_SHARE * self.peak_overlap
 
-    def jumps(self, view: TrackView, others: list["Tracklet"]) -> bool:
+    def jumps(self, view: TrackView, others: list[Tracklet]) -> bool:
         """Is `view` too unlike this track, or more like another?"""
         change = self._distance(view)
         if not MIN_JUMP_DISTANCE < change < math.inf or view.quality < MIN_JUMP_QUALITY:
@@ -128,7 +128,7 @@ class Tracklet:
         self.last_kept = view.time
         return True
 
-    def split(self, view: TrackView, number: int) -> "Tracklet":
+    def split(self, view: TrackView, number: int) -> Tracklet:
         """End where the boxes most likely passed to the thing in `view`, and return the rest."""
         seen = [box for box in self.recent if not box.carried and box.frame <= view.frame]
         edges = np.stack([box.edges for box in seen])

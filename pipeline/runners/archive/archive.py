@@ -44,7 +44,7 @@ class Archive:
         self._pipeline = pipeline
         self._redo, self._unforget = redo, unforget
 
-    def __iter__(self) -> Generator[Job, None, None]:
+    def __iter__(self) -> Generator[Job]:
         pipeline, given = self._pipeline, self.detections
         with self._redoing() as newest_old_video:
             jobs = (

@@ -94,7 +94,7 @@ def _has_patched_parts() -> bool:
             and callable(node.Node.start_api_server)
             and "start_api_server" in node.Node.start_head_processes.__code__.co_names
         )
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         return False
 
 

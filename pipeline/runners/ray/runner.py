@@ -70,7 +70,7 @@ class RayRunner:
             self._boundaries = [frame for frame in every if frame > max(done, lead_in)]
             before = (frame - lead_in for frame in self._boundaries)
             starts += [ChunkStart(self._initial, FrameTime(n, times[n - 1])) for n in before]
-        self.planned.extend(map(Stretch, starts, [*self._boundaries, last]))
+        self.planned.extend(map(Stretch, starts, [*self._boundaries, last], strict=True))
 
     def submit(self, resources: dict[str, float]) -> None:
         """Hand the next stretch to Ray."""

@@ -10,7 +10,6 @@ from functools import lru_cache
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from pickle import PicklingError
-from typing import TypeVar
 
 import ray
 from ray import cloudpickle
@@ -26,8 +25,6 @@ from resight.pipeline.sources import Source, VideoError
 from resight.pipeline.sources.frame import FrameTime
 from resight.pipeline.tracklets import Perceiver, PerceiverState
 from resight.pipeline.updates import Step
-
-Record = TypeVar("Record")
 
 
 @dataclass(frozen=True)
@@ -107,7 +104,7 @@ def _unpack(packed: bytes) -> Components:
     return components
 
 
-def _load(codec: Codec[Record], data: bytes) -> Record:
+def _load[Record](codec: Codec[Record], data: bytes) -> Record:
     if record := codec.load(data):
         return record
     raise ResightError("a worker has another resight than this; install the same on all nodes")
