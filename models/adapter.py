@@ -59,7 +59,6 @@ class TransformersOnPixels(nn.Module):
     def __init__(self, file: Path, processor: transformers.BaseImageProcessor) -> None:
         super().__init__()
         self.model = _load_strictly(file)
-        self.model.loss_type = "ForObjectDetection"  # tracing reads it, and some models set none
         self.softmax = self.model.config.model_type in SOFTMAX_TYPES
         self.scale = processor.rescale_factor if processor.do_rescale else 1
         moments = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)

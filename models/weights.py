@@ -8,6 +8,7 @@ load_strictly(network, read_tensors(folder / TENSORS), folder / TENSORS)
 import json
 import os
 import re
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -123,9 +124,13 @@ def read_tensors(file: Path) -> dict[str, Tensor]:
     import torch
     from safetensors.torch import load_file
 
+    from resight.models.legacy_checkpoint import read_legacy_checkpoint
+
     with reading(file):
         if file.suffix == ".safetensors":
             return load_file(file)
+        if not zipfile.is_zipfile(file):
+            return read_legacy_checkpoint(file)
         return {**torch.load(file, map_location="cpu", weights_only=True)}
 
 

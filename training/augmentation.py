@@ -34,7 +34,7 @@ def augment(example: Example, size: int, canvas: tuple[int, int], random: Genera
         return limit ** random.uniform(-1, 1, count)
 
     image, extent = resize_shorter_side(example.image(), size), np.array(canvas)
-    scale = factor(ZOOM) * factor(STRETCH**0.5, 2) * (random.choice([-1, 1]), 1)
+    scale = factor(ZOOM) * factor(STRETCH**0.5, 2) * np.array([random.choice([-1, 1]), 1])
     drawn = scale * image.shape[1::-1]
     slack = abs(abs(drawn) - extent) / 2 + SHIFT * extent
     offset = (extent - drawn) / 2 + random.uniform(-slack, slack)

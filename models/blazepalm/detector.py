@@ -22,6 +22,7 @@ from resight.models.blazepalm.windows import ImagePyramid, Window
 from resight.models.cache import content_hash, short_hash
 from resight.models.interface import USUAL_SIZE, Detections, Image
 from resight.models.runtime import Blueprint, load_network
+from resight.models.runtime.blueprint import PICTURE_EXAMPLE
 
 if TYPE_CHECKING:
     from torch import nn
@@ -127,4 +128,6 @@ def blueprint(file: Path) -> Blueprint:
 
         return load_blazepalm(file)
 
-    return Blueprint("BlazePalm", content_hash(file), build, any_size=True)
+    return Blueprint(
+        "BlazePalm", content_hash(file), build, any_size=True, example_shapes=PICTURE_EXAMPLE
+    )

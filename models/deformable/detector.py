@@ -9,6 +9,7 @@ from resight.models.cache import content_hash, short_hash
 from resight.models.preprocessor import read_layout
 from resight.models.query_detector import QueryDetector
 from resight.models.runtime import Blueprint, load_network
+from resight.models.runtime.blueprint import PICTURE_EXAMPLE
 from resight.models.trained import Trained
 
 if TYPE_CHECKING:
@@ -32,7 +33,13 @@ def load(file: Path, config: DetectorConfig, runtime: RuntimeConfig) -> QueryDet
     # The identity head reads single pixels, which bfloat16 is too coarse to point at.
     identity = weights.read_config(file.parent).get("identity_head", False)
     blueprint = Blueprint(
-        "Deformable DETR", key, build, any_size=True, bfloat16=not identity, int8=trained.int8
+        "Deformable DETR",
+        key,
+        build,
+        any_size=True,
+        example_shapes=PICTURE_EXAMPLE,
+        bfloat16=not identity,
+        int8=trained.int8,
     )
     layout = read_layout(file.parent, config.size)
     kind = "identity" if identity else "deformable"

@@ -9,7 +9,7 @@ from torch import Tensor
 class Pyramid:
     """Built from one (B, H, W) mask for each of L levels, true outside the padding.
 
-    All is worked out from tensors rather than shapes, so that one trace serves every image size.
+    All is worked out from tensors rather than shapes, so that one graph serves every image size.
     """
 
     def __init__(self, masks: Sequence[Tensor]) -> None:

@@ -10,6 +10,7 @@ from resight.models.cache import content_hash, short_hash
 from resight.models.preprocessor import read_layout
 from resight.models.query_detector import QueryDetector
 from resight.models.runtime import Blueprint, Ranges, load_network
+from resight.models.runtime.blueprint import PICTURE_EXAMPLE
 from resight.models.trained import SECTION, Trained
 
 if TYPE_CHECKING:
@@ -31,7 +32,15 @@ def load(folder: Path, config: DetectorConfig, runtime: RuntimeConfig) -> QueryD
 
     key, trained = weights.fingerprint(folder), Trained.read(folder)
     size, ranges = config.size or trained.size, trained.int8 or _int8_ranges(folder)
-    blueprint = Blueprint("DETR", key, build, any_size=True, bfloat16=True, int8=ranges)
+    blueprint = Blueprint(
+        "DETR",
+        key,
+        build,
+        any_size=True,
+        example_shapes=PICTURE_EXAMPLE,
+        bfloat16=True,
+        int8=ranges,
+    )
     layout = read_layout(folder, config.size)
     return QueryDetector(
         load_network(blueprint, runtime),

@@ -13,6 +13,8 @@ Batch = NDArray[Any]
 Signature = tuple[tuple[str, tuple[int, ...]], ...]  # each input's type and shape
 Ranges = Mapping[str, tuple[float, float]]  # a submodule's name: the extremes of its input
 
+PICTURE_EXAMPLE = ((1, 384, 512, 3),)  # `example_shapes` for a network that takes RGB pictures
+
 
 class Rounding(NamedTuple):
     """How a network is put into int8."""
@@ -26,15 +28,18 @@ class Blueprint:
     """How to make a network, and which shortcuts it is known to tolerate.
 
     The module takes tensors and returns a tensor or a tuple of them, each with the batch as its
-    first axis. It must suit `torch.jit.trace`: on a CPU it is traced on a batch of one.
+    first axis. It must suit `torch.export`: on a CPU it is exported with a batch of one.
     """
 
     name: str  # shown to the user
     key: str  # all that `build` depends on, such as the weights' hash; its code is watched for you
     build: Callable[[], nn.Module]  # returns the module with its weights loaded
-    any_size: bool = False  # one trace holds for all input shapes; if not, each is converted anew
+    any_size: bool = False  # one export holds for all input shapes; if not, each is converted anew
     bfloat16: bool = False  # accuracy has been measured in bfloat16
     int8: Ranges | None = None  # likewise in int8 with these ranges; see `quantisation`
+    # With `any_size`, the input shapes to export with, in place of the first that come. An export
+    # holds only for itself if it meets a feature map with a side of 1, as a tiny image gives.
+    example_shapes: tuple[tuple[int, ...], ...] | None = None
 
 
 class Network(Protocol):

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import nn
+from torch.export import Dim
 
 from resight.models.runtime.blueprint import Rounding, Signature
 from resight.models.runtime.quantisation import quantise
@@ -21,10 +22,10 @@ def convert(
         quantise(module, *int8)
     example = tuple(torch.from_numpy(np.zeros(shape, kind)) for kind, shape in signature)
     shapes = [[1] + [-1 if any_size else n for n in shape[1:]] for _, shape in signature]
+    free = tuple({axis: Dim.AUTO for axis, n in enumerate(shape) if n < 0} for shape in shapes)
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        traced = torch.jit.trace(module, example, check_trace=False)
-        inputs = [(ov.PartialShape(s), x.dtype) for s, x in zip(shapes, example, strict=True)]
-        return ov.convert_model(traced, example_input=example, input=inputs)
+        program = torch.export.export(module, example, dynamic_shapes=free)
+        return ov.convert_model(program, input=[ov.PartialShape(shape) for shape in shapes])
 
 
 def source_files(module: nn.Module) -> set[Path]:

@@ -22,10 +22,10 @@ from resight.models.runtime.processor import core
 from resight.models.runtime.silent_openvino import ov
 
 _GRAPH = "graph.xml"
-_HASHES = "hashes.json"  # of the graph's files, and of the code that it was traced from
+_HASHES = "hashes.json"  # of the graph's files, and of the code that it was exported from
 _MODELS = Path(__file__).parents[1]
 
-_tracing = threading.Lock()  # torch's tracer is not safe across threads
+_exporting = threading.Lock()  # torch's exporter is not safe across threads
 
 
 def load_graph(blueprint: Blueprint, signature: Signature, int8: Rounding | None) -> ov.Model:
@@ -38,7 +38,7 @@ def load_graph(blueprint: Blueprint, signature: Signature, int8: Rounding | None
     with writing_to_cache():
         entry.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(entry.with_suffix(".lock")).acquire()
-    with lock, _tracing:
+    with lock, _exporting:
         if graph := _read(entry):  # another process was converting it
             return graph
         with working(f"Compiling {blueprint.name} for this processor (once)"):
@@ -65,6 +65,9 @@ def _write(entry: Path, blueprint: Blueprint, signature: Signature, int8: Roundi
         for file in source_files(module)
         if file.is_relative_to(_MODELS)
     }
+    if blueprint.example_shapes:
+        kinds = (kind for kind, _ in signature)
+        signature = tuple(zip(kinds, blueprint.example_shapes, strict=True))
     graph = convert(module, signature, blueprint.any_size, int8)
     with staged(entry) as draft:
         draft.mkdir()

@@ -9,6 +9,13 @@ from torch import Tensor, nn
 from resight.models.runtime.blueprint import Ranges
 
 
+@torch.library.register_fake("aten::fake_quantize_per_tensor_affine_cachemask")
+@torch.library.register_fake("aten::fake_quantize_per_channel_affine_cachemask")
+def _shapes_of_rounding(values: Tensor, *_: object) -> tuple[Tensor, Tensor]:
+    """`torch.export` needs the shapes that these two operators give, and torch does not say."""
+    return torch.empty_like(values), torch.empty_like(values, dtype=torch.bool)
+
+
 def quantise(module: nn.Module, ranges: Ranges, peak: int) -> None:
     """Round the input of each submodule in `ranges`, and the weights of the layers within it."""
     layers: set[nn.Module] = set()

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 
+from resight.common.boxes import Array
 from resight.models.interface import Floats
 from resight.pipeline.reid.appearance import Appearance
 
@@ -31,7 +32,7 @@ TINY = 1e-4
 class Similarity(NamedTuple):
     """For each of some things. A distance is 0 for the same thing, and about 1 for a stranger."""
 
-    relative: Floats  # distance, against the neighbours
+    relative: Array  # distance, against the neighbours
     crowding: Floats  # from 1 up: how much closer than usual different things come around there
     plain: Floats  # distance, against the usual one alone, so small for every look-alike
 
@@ -98,7 +99,7 @@ def _along(variation: Floats, points: Floats) -> Floats:
     return solve_triangular(root, along, lower=True, check_finite=False)
 
 
-def _unit(distances: Floats, impostor: NDArray[np.bool_], usual: float) -> Floats:
+def _unit(distances: Floats, impostor: NDArray[np.bool_], usual: float) -> Array:
     """For each row of `impostor`, the mean distance to the nearest few that it marks."""
     marked = np.where(impostor, np.minimum(distances, MAX_IMPOSTOR_RATIO * usual), np.inf)
     nearest = np.sort(marked, axis=1)[:, :IMPOSTORS]
@@ -106,7 +107,7 @@ def _unit(distances: Floats, impostor: NDArray[np.bool_], usual: float) -> Float
     return (nearest.sum(axis=1, where=real) + usual) / (real.sum(axis=1) + 1)
 
 
-def _room(between: Floats, near: list[int], apart: Callable[[int, int], bool]) -> Floats:
+def _room(between: Array, near: list[int], apart: Callable[[int, int], bool]) -> Floats:
     """For each thing, how close things known to be different come to it, or to those around it."""
     distances, room = between.tolist(), [WELL_SEPARATED_DISTANCE] * len(between)
     for a, b in combinations(near, 2):

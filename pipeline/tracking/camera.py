@@ -149,7 +149,7 @@ def _same_scene(previous: _GreyFrame, current: _GreyFrame, warp: Array | None) -
         power_before * power_after
     )
     telling = (power_before > MIN_TEXTURE**2) & current.textured
-    return bool((alike & telling).sum() >= CUT_SHARE * max(telling.sum(), MIN_CELLS))
+    return bool((alike & telling).sum() >= CUT_SHARE * max(int(telling.sum()), MIN_CELLS))
 
 
 def _cell_means(picture: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from resight.models.embedders.base import CHUNK, find_dinov2
 from resight.models.embedders.colour import Palette
 from resight.models.embedders.people import OSNET, find_osnet
 from resight.models.runtime.eager import EagerNetwork
-from resight.models.weights import DamagedWeights, MissingWeights
+from resight.models.weights import DamagedWeights, MissingWeights, read_tensors
 from tests.support.checkpoints import save_dinov2, save_osnet
 
 FAST = RuntimeConfig(device="cpu")
@@ -168,12 +168,14 @@ def test_osnet_is_found_under_its_publishers_name(weights, empty_folder):
 def test_another_osnet_checkpoint_has_its_own_space(weights, empty_folder):
     shutil.copy(weights / OSNET, empty_folder)
     space = load_embedder("osnet", FAST).space
-    torch.save({**torch.load(weights / OSNET), "fc.0.bias": torch.ones(512)}, empty_folder / OSNET)
+    torch.save(
+        {**read_tensors(weights / OSNET), "fc.0.bias": torch.ones(512)}, empty_folder / OSNET
+    )
     assert load_embedder("osnet", FAST).space != space
 
 
 def test_an_incomplete_osnet_is_refused(weights, empty_folder):
-    tensors = torch.load(weights / OSNET)
+    tensors = read_tensors(weights / OSNET)
     del tensors["conv5.conv.weight"]
     torch.save(tensors, empty_folder / OSNET)
     with pytest.raises(DamagedWeights, match=r"missing.*conv5"):

@@ -200,12 +200,26 @@ def test_a_truncated_file_is_reported(tmp_path):
     assert str(file) in refusal(weights.DamagedWeights, weights.read_tensors, file)
 
 
-def test_code_in_a_checkpoint_is_not_run(tmp_path):
+def test_a_checkpoint_in_the_format_before_torch_1_6(tmp_path):
+    table = torch.arange(12.0).view(3, 4)
+    tensors = torch.nn.BatchNorm1d(2).state_dict()
+    tensors.update(table=table, column=table[1:, 2], turned=table.T, half=table.half())
+    torch.save(tensors, file := tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(weights.read_tensors(file), dict(tensors), atol=0, rtol=0)
+    file.write_bytes(file.read_bytes()[:-1])
+    with pytest.raises(weights.DamagedWeights):
+        weights.read_tensors(file)
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_code_in_a_checkpoint_is_not_run(tmp_path, zipped):
     class MakesAFolder:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "made"),)
 
-    torch.save({"weight": MakesAFolder()}, tmp_path / "model.pt")
+    torch.save(
+        {"weight": MakesAFolder()}, tmp_path / "model.pt", _use_new_zipfile_serialization=zipped
+    )
     refusal(weights.DamagedWeights, weights.read_tensors, tmp_path / "model.pt")
     assert not (tmp_path / "made").exists()
 
