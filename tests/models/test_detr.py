@@ -154,13 +154,13 @@ def small(tmp_path, monkeypatch):
 
 
 def test_a_tiny_first_picture_does_not_spoil_the_graph_for_others(small, tmp_path, monkeypatch):
-    monkeypatch.setenv("RESIGHT_CACHE", str(tmp_path))
+    monkeypatch.setenv("RESIGHT_CACHE", str(tmp_path / "cache"))
     runtime = RuntimeConfig(device="cpu", precision="float32")
-    network = load_detector(DetectorConfig(weights=str(small)), runtime).network
+    network = load_detector(small, runtime).network
     for height in 32, 96:  # the first leaves one row of features
         pixels = skimage.data.chelsea()[None, :height, :128]
         with torch.inference_mode():
-            expected = load_detr(small)(normalise(torch.tensor(pixels))).boxes
+            expected = load_detr(tmp_path)(normalise(torch.tensor(pixels))).boxes
         np.testing.assert_allclose(network(pixels)[1], expected, atol=1e-4)
 
 
