@@ -114,7 +114,7 @@ def engine_for(path: Path, begin: str, *pragmas: str) -> Engine:
         target = f"{path.resolve().as_uri()}?immutable=1" if frozen else path
         # The driver's own transactions leave out reads and schema changes, so we issue BEGIN.
         raw = sqlite3.connect(
-            target, BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, uri=frozen
+            target, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, uri=frozen
         )
         for pragma in pragmas:
             raw.execute(f"PRAGMA {pragma}")

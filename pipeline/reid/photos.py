@@ -80,14 +80,17 @@ class PhotoReader:
                 vectors = thing.query[None]
             elif embedder := self._embedder_of(space, runs):
                 vectors = embedder.embed([shrink(cut_out(image, thing.box))])
-            elif own and is_own_space(space):
+            elif is_own_space(space) and (own or not thing.label):  # it would seem new
                 raise needs_own_models(space)
             else:
                 continue
             yield Appearance(space, vectors.astype(np.float32), np.ones(1, np.float32))
 
     def _load_detectors(self, configs: Iterable[DetectorConfig], wanted: list[str]) -> Detectors:
-        """Classes are named only to spare the built-in detectors: some may be of brought boxes."""
+        """The config gets `wanted` only if that spares loading the built-in detectors.
+
+        Otherwise it would refuse the classes of boxes that were brought without a detector.
+        """
         own = {label.casefold() for each in self._own_detectors for label in each.labels}
         plain = [each.model_copy(update={"min_score": each.default_min_score}) for each in configs]
         key = tuple(plain), tuple(wanted) if own.issuperset(wanted) else ()
@@ -114,8 +117,8 @@ class PhotoReader:
 
 def needs_own_models(space: str) -> ResightError:
     return ResightError(
-        f"this memory has vectors of your own, in the space {space}; search it from Python, "
-        "with Finder(db, detectors=..., embedders=...)"
+        f"this memory has vectors of your own, in the space {space}; to search them, the photo "
+        "needs one too, from Finder(db, detectors=..., embedders=...)"
     )
 
 

@@ -141,7 +141,7 @@ def test_a_memory_that_its_owner_has_shared_stays_shared(resight):
 
 # Root may write anywhere, so it becomes another account once all that it needs is imported.
 AS_A_USER = """
-import contextlib, io, os, sys
+import contextlib, io, os, sys, urllib.request
 from resight.app import cli
 with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
     for command in "objects", "check", "backup warm.db":

@@ -320,7 +320,8 @@ def test_another_own_embedder_is_refused_until_the_memory_is_moved(db, video, pa
     assert farm(db, embedders=other).run(pairs, redo=True).seen_before >= 1
 
 
-def test_a_run_that_cannot_find_the_own_class_leaves_it_alone(db, video, tmp_path):
+def test_a_run_that_cannot_find_the_own_class_leaves_it_alone(db, tmp_path):
+    video = write_squares(tmp_path / "goat.mp4", {20: BLUE})  # COCO has cows, but no goats
     farm(db, detectors=[Squares("net")], embedders={}).run(video)
     write_still(tmp_path / "cat.mp4", photos.chelsea())
     assert Pipeline(db=db).run(tmp_path / "cat.mp4").new >= 1
