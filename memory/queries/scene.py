@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import batched, chain, islice
 
 from sqlalchemy import (
     Connection,
@@ -45,5 +45,5 @@ def list_scene(
     known = matching(connection, replace(selection, until=time - ROUNDING), after)
     gone = known.where(sightings.c.object_id.not_in(in_view)).limit(limit)
     object_ids = islice(chain(first, connection.scalars(gone)), limit)
-    while batch := list(islice(object_ids, BATCH)):
+    for batch in batched(object_ids, BATCH, strict=False):
         yield from whereabouts(connection, batch, instant)
